@@ -1,0 +1,1 @@
+"""Measure |Vcb| from W → bc decays at the LHC."""

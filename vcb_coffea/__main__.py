@@ -1,0 +1,4 @@
+from vcb_coffea.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="vcb")

@@ -1,0 +1,1 @@
+"""The analysis file and its schema."""

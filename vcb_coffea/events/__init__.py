@@ -1,0 +1,1 @@
+"""The tagged event, which joins sources to processors."""

@@ -1,0 +1,112 @@
+"""Reading and atomic writing of local paths and fsspec URLs."""
+
+import os
+import posixpath
+import uuid
+from pathlib import Path
+from typing import Any
+
+import fsspec
+from ruamel.yaml import YAML, YAMLError
+
+from vcb_coffea.errors import ConfigError, FormatError
+
+Location = str | os.PathLike[str]
+
+MAX_TYPED_FILE_BYTES = 2**20
+MAX_YAML_VALUES = 1_000_000
+
+
+def is_url(location: Location) -> bool:
+    return "://" in os.fspath(location)
+
+
+def absolute(location: Location, base: Location = ".") -> str:
+    """The location as any process can open it. Relative paths start from `base`."""
+    text = os.fspath(location)
+    if is_url(text):
+        return text
+    if is_url(base):
+        return posixpath.join(os.fspath(base), text)
+    return str((Path(base) / Path(text).expanduser()).resolve())
+
+
+def filesystem(location: Location) -> tuple[fsspec.AbstractFileSystem, str]:
+    """The file system that holds a location, and the path within it."""
+    if not is_url(location):
+        return fsspec.filesystem("file"), os.path.abspath(location)
+    found: tuple[fsspec.AbstractFileSystem, str] = fsspec.core.url_to_fs(
+        os.fspath(location), use_listings_cache=False
+    )
+    return found
+
+
+def exists(location: Location) -> bool:
+    fs, path = filesystem(location)
+    return bool(fs.exists(path))
+
+
+def read_bytes(location: Location) -> bytes:
+    fs, path = filesystem(location)
+    with fs.open(path, "rb") as stream:
+        return bytes(stream.read())
+
+
+def write_bytes(location: Location, content: bytes) -> None:
+    """Write so that readers see the old file or the new one, never a part."""
+    fs, path = filesystem(location)
+    folder, name = posixpath.split(path)
+    fs.makedirs(folder, exist_ok=True)
+    unfinished = f"{folder}/.{name}.{uuid.uuid4().hex[:8]}.part"
+    with fs.open(unfinished, "wb") as stream:
+        stream.write(content)
+    fs.mv(unfinished, path)
+
+
+def write_text(location: Location, text: str) -> None:
+    write_bytes(location, text.encode())
+
+
+def read_text(location: Location) -> str:
+    """Read a file that a person typed."""
+    fs, path = filesystem(location)
+    try:
+        with fs.open(path, "rb") as stream:
+            content: bytes = stream.read(MAX_TYPED_FILE_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(f"{location}: cannot be read ({error.strerror or error})") from error
+    if len(content) > MAX_TYPED_FILE_BYTES:
+        raise ConfigError(f"{location}: larger than the limit of 1 MiB")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{location}: not UTF-8 text; save it as UTF-8") from error
+
+
+def read_yaml(location: Location) -> Any:
+    """Read YAML 1.2, in which 1e3 is a number and a repeated key is an error."""
+    try:
+        document = YAML(typ="safe", pure=True).load(read_text(location))
+    except (YAMLError, ValueError, TypeError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"{location}, line {mark.line + 1}" if mark else location
+        problem = str(getattr(error, "problem", None) or error).split(" with value")[0]
+        raise ConfigError(f"{where}: {problem}") from error
+    # Aliases can make a small file expand without bound.
+    pending = [document]
+    for _ in range(MAX_YAML_VALUES):
+        if not pending:
+            return document
+        value = pending.pop()
+        if isinstance(value, dict | list):
+            pending.extend(value.values() if isinstance(value, dict) else value)
+        if len(pending) > MAX_YAML_VALUES:
+            break
+    raise ConfigError(f"{location}: its aliases expand past the limit of a million values")
+
+
+def check_format_version(found: object, supported: int, location: Location) -> None:
+    if found != supported:
+        raise FormatError(
+            f"{location}: format version {found}, but this release reads version {supported}"
+        )

@@ -1,0 +1,1 @@
+"""Readers that turn each supported file format into tagged events."""
