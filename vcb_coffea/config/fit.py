@@ -1,0 +1,143 @@
+"""The `fit:` section of the analysis file."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from vcb_coffea.config.base import Section
+
+Luminosity = Annotated[float, Field(ge=1e-3, le=1e6)]
+Threshold = Annotated[float, Field(ge=0, lt=1)]
+Count = Annotated[int, Field(ge=0, le=10**12)]
+
+
+class Thresholds(Section):
+    """Cuts of the counting fits. One that is left out is optimised for each luminosity."""
+
+    d_bc: Threshold | None = None
+    """D_bc above which an event enters the boosted signal or calibration region."""
+    boosted_score: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """Classifier score that parts the boosted signal region from the calibration region."""
+    resolved_score: Threshold | None = None
+    """Classifier score above which an event enters the resolved signal region."""
+
+
+class Weighting(Section):
+    """Weighting events by their tagging probability in place of cutting on their tags."""
+
+    enabled: bool = True
+    """Use efficiency weighting in each channel where it passes the closure test."""
+    min_p_value: float = Field(0.01, ge=0, le=1)
+    """A channel whose closure test has a lower p-value uses direct tagging."""
+
+
+class Shape(Section):
+    """The fit of several bins, which is reported beside the count."""
+
+    enabled: bool = True
+    """Run the shape fits."""
+    max_score_bins: int = Field(6, ge=2, le=12)
+    """Most bins of classifier score in the resolved channel or in one slice of D_bc."""
+    max_d_bc_slices: int = Field(3, ge=1, le=3)
+    """Most slices of D_bc. Each has a free scale factor of its own."""
+
+
+class Injection(Section):
+    """The truth from which Asimov data and toys are made."""
+
+    vcb: float | None = Field(None, ge=0.005, le=0.2)
+    """True |Vcb|. The default is `vcb_sm`."""
+    lambda_bc: float = Field(1.0, ge=0.2, le=5)
+    """True scale factor of the D_bc efficiency, for signal and the top_bc background."""
+
+
+class ObservedCounts(Section):
+    """Events counted in the regions that the pinned thresholds define."""
+
+    boosted_signal: Count | None = None
+    """Events past D_bc and past the boosted classifier's threshold."""
+    boosted_calibration: Count | None = None
+    """Events past D_bc that fail the boosted classifier's threshold."""
+    resolved_signal: Count | None = None
+    """Events past the resolved classifier's threshold."""
+    resolved_exclusive: Count | None = None
+    """Those of `resolved_signal` that the overlap rule keeps. The combined fit needs this."""
+
+    @model_validator(mode="after")
+    def _check_regions(self) -> Self:
+        if (self.boosted_signal is None) != (self.boosted_calibration is None):
+            raise ValueError("give both boosted_signal and boosted_calibration, or neither")
+        if self.boosted_signal is None and self.resolved_signal is None:
+            raise ValueError("give the boosted counts, resolved_signal, or both")
+        if self.resolved_exclusive is not None and (
+            self.resolved_signal is None or self.resolved_exclusive > self.resolved_signal
+        ):
+            raise ValueError("resolved_exclusive is a part of resolved_signal, so give no more")
+        return self
+
+
+class Observed(Section):
+    """Data to measure |Vcb| from: these counts, or else the analysis's data samples."""
+
+    luminosity: Luminosity
+    """Integrated luminosity of the data, in 1/fb."""
+    counts: ObservedCounts | None = None
+    """Counts per region, in place of a data sample. Their channel's thresholds must be pinned."""
+
+
+class Toys(Section):
+    """Pseudo-experiments for bias and coverage, at the lowest luminosity."""
+
+    count: int = Field(500, ge=0, le=100_000)
+    """Pseudo-experiments for each fit; 0 for none."""
+    seed: int = Field(1, ge=0)
+    """Seed of the random numbers."""
+
+
+class FitSettings(Section):
+    """The statistical study."""
+
+    luminosities: tuple[Luminosity, ...] = Field((140, 450, 3000), min_length=1, max_length=10)
+    """Integrated luminosities at which the precision is quoted, in 1/fb."""
+    vcb_sm: float = Field(0.041, ge=0.01, le=0.1)
+    """The |Vcb| to which the signal cross sections correspond, at which mu = 1."""
+    thresholds: Thresholds = Thresholds()
+    """Pinned cuts of the counting fits."""
+    min_effective_events: float = Field(10, ge=0, le=1e9)
+    """Fewest effective simulated events, (sum of w)² / sum of w², in each bin's background and
+    in each fit's signal. No precision is quoted for a fit that has fewer."""
+    overlap: Literal["boosted_regions", "w_candidate"] = "boosted_regions"
+    """Which resolved events the combined fit drops: those in a boosted fit region, or, as the
+    paper does, all that have a W candidate. The authors' ntuples allow only the second."""
+    weighting: Weighting = Weighting()
+    """Efficiency weighting."""
+    shape: Shape = Shape()
+    """The shape fits."""
+    inject: Injection = Injection()
+    """The truth of Asimov data and toys."""
+    observed: Observed | None = None
+    """Observed data."""
+    toys: Toys = Toys()
+    """Pseudo-experiments."""
+    configurations: str | None = None
+    """A folder with your own boosted.yml, resolved.yml and combined.yml for cabinetry, as
+    `vcb init` writes them. The default is the ones that ship with the package."""
+
+    @field_validator("luminosities")
+    @classmethod
+    def _sort(cls, values: tuple[float, ...]) -> tuple[float, ...]:
+        if len({f"{value:g}" for value in values}) < len(values):
+            raise ValueError("a luminosity is listed twice")
+        return tuple(sorted(values))
+
+    @model_validator(mode="after")
+    def _check_counts(self) -> Self:
+        counts = self.observed.counts if self.observed else None
+        if counts is None:
+            return self
+        needed = ["d_bc", "boosted_score"] if counts.boosted_signal is not None else []
+        needed += ["resolved_score"] if counts.resolved_signal is not None else []
+        for name in needed:
+            if getattr(self.thresholds, name) is None:
+                raise ValueError(f"observed.counts needs thresholds.{name}, the cut that made them")
+        return self
