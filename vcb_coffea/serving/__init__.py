@@ -1,0 +1,1 @@
+"""NVIDIA Triton: model repositories, a local server and the client."""
