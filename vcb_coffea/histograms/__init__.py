@@ -1,0 +1,1 @@
+"""What processors fill and statistics reads."""
