@@ -1,0 +1,1 @@
+"""Training of jet taggers and event classifiers, and their export to ONNX."""
