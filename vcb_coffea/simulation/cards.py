@@ -1,0 +1,79 @@
+"""The text of the Pythia and Delphes configuration of a job."""
+
+from vcb_coffea.simulation.processes import PROCESSES, w_channels
+from vcb_coffea.simulation.settings import Slice
+
+LHE_FILE = "events.lhe"
+PILE_UP_FILE = "minimum_bias.pileup"
+
+_KINEMATICS = "PT Eta Phi Mass"
+_LEPTON = "PT Eta Phi Charge IsolationVar"
+_LEAVES = {
+    "Event": "Number ProcessID Weight",
+    "Particle": f"PID Status M1 M2 D1 D2 Charge {_KINEMATICS}",
+    "Vertex": "X Y Z",
+    "ParticleFlowCandidate": f"fUniqueID PID Charge {_KINEMATICS} D0 DZ ErrorD0 ErrorDZ",
+    "JetPUPPI": f"{_KINEMATICS} Flavor Constituents",
+    "JetPUPPIAK8": f"{_KINEMATICS} SoftDroppedP4* Constituents",
+    "Electron": _LEPTON,
+    "Muon": _LEPTON,
+    "PuppiMissingET": "MET Eta Phi",
+    "GenJet": _KINEMATICS,
+}
+
+
+def pythia_card(lines: list[str], events: int, seed: int) -> str:
+    common = ["Beams:eCM = 13000", "Print:quiet = on", "Init:showProcesses = off"]
+    job = [f"Main:numberOfEvents = {events}", "Random:setSeed = on", f"Random:seed = {seed}"]
+    return "\n".join([*common, *lines, *job, ""])
+
+
+def event_settings(piece: Slice) -> list[str]:
+    process = PROCESSES[piece.process]
+    lines = [*process.settings, f"Vcb:leptonPt = {piece.lepton_pt}"]
+    if process.leptonic_w is not None:
+        lines += w_channels(piece.w_decay, process.leptonic_w)
+    if not is_complete(piece):
+        lines.append("Vcb:pruneRecord = on")
+    lines += piece.pythia
+    if piece.lhe or piece.resonances:
+        return [*lines, "Beams:frameType = 4", f"Beams:LHEF = {LHE_FILE}"]
+    upper = -1 if piece.pt_max is None else piece.pt_max
+    return [*lines, f"PhaseSpace:pTHatMin = {piece.pt_min}", f"PhaseSpace:pTHatMax = {upper}"]
+
+
+def reference_settings(piece: Slice) -> list[str]:
+    """The whole process at leading order, with nothing that leaves its cross section alone."""
+    process = PROCESSES[piece.process]
+    quick = ["PartonLevel:all = off", "ProcessLevel:resonanceDecays = off", "Check:event = off"]
+    return [*(process.reference or process.settings), *piece.pythia, *quick]
+
+
+def is_complete(piece: Slice) -> bool:
+    """Another card's modules may follow any link of the record, and its readers need any leaf."""
+    return piece.full or piece.card is not None
+
+
+def leaves(piece: Slice) -> list[str]:
+    """The leaves to write. An empty list stands for all."""
+    if is_complete(piece):
+        return []
+    branches = [name for name in _LEAVES if name != "GenJet" or _wants_gen_jets(piece)]
+    sizes = [f"{branch}_size" for branch in branches]
+    return sizes + [f"{branch}.{leaf}" for branch in branches for leaf in _LEAVES[branch].split()]
+
+
+def _wants_gen_jets(piece: Slice) -> bool:
+    return piece.full or (PROCESSES[piece.process].total is None and piece.lhe is None)
+
+
+def before_card(piece: Slice) -> str:
+    return f"set MeanPileUp {piece.pile_up}\nset WithGenJets {int(_wants_gen_jets(piece))}\n"
+
+
+def after_card(piece: Slice) -> str:
+    # A card without this module has no such namespace; the driver refuses pile-up for it.
+    return (
+        f"catch {{set PileUpMerger::MeanPileUp {piece.pile_up}}}\n"
+        f"catch {{set PileUpMerger::PileUpFile {PILE_UP_FILE}}}\n"
+    )
