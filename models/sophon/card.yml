@@ -1,7 +1,7 @@
 format_version: 1
 name: sophon
 kind: large_r
-origin: Sophon as published by its authors, trained on JetClass-II (arXiv:2405.12972)
+origin: Sophon as published by its authors, trained on JetClass-II
 hub:
   repository: jet-universe/sophon
   folder: models/JetClassII_Sophon

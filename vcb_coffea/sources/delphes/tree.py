@@ -1,0 +1,131 @@
+"""Leaves from a ROOT tree, decompressing only the baskets that hold wanted events."""
+
+import queue
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import uproot
+from numpy.typing import NDArray
+
+from vcb_coffea.errors import BadFileError, InputError
+from vcb_coffea.sources.base import open_root, reading
+from vcb_coffea.sources.delphes.branches import CANDIDATES, SOFT_DROP, TREE
+from vcb_coffea.sources.delphes.leaves import Indices, Lists
+from vcb_coffea.sources.delphes.references import parse_references
+
+# libdeflate gives the same bytes as zlib, in about half the time.
+uproot.ZLIB.library = "deflate"
+
+BLOCK_BYTES = 40 * 2**20
+"""One leaf of each big collection adds up to this in a block, which bounds a worker's memory."""
+MAX_BLOCK_EVENTS = 10_000
+
+
+@contextmanager
+def open_tree(url: str) -> Iterator[Any]:
+    with open_root(url) as file:
+        with reading(url):
+            tree = file.get(TREE)
+        if tree is None:
+            raise BadFileError(f"{url}: has no tree named {TREE}")
+        yield tree
+
+
+def leaves_of(tree: Any) -> dict[str, Any]:
+    """The branch of each `Collection.Leaf`."""
+    return {leaf.name: leaf for branch in tree.branches for leaf in branch.branches}
+
+
+def open_blocks(url: str, start: int = 0, stop: int | None = None) -> Iterator["TreeLeaves"]:
+    """A file's entries from `start` up to `stop`, as at least one block of bounded size."""
+    with open_tree(url) as tree:
+        stop = tree.num_entries if stop is None else stop
+        if not 0 <= start <= stop <= tree.num_entries:
+            raise InputError(f"{url}: has {tree.num_entries} entries, so no {start} to {stop}")
+        branches = leaves_of(tree)
+        big = [branches[name] for name in ("Particle.PID", f"{CANDIDATES}.PT") if name in branches]
+        total_bytes = sum(branch.member("fTotBytes") for branch in big)
+        size = min(MAX_BLOCK_EVENTS, BLOCK_BYTES * tree.num_entries // max(total_bytes, 1))
+        n_blocks = max(1, -(-(stop - start) // max(size, 1)))
+        for first, last in pairwise(np.linspace(start, stop, n_blocks + 1).round().astype(int)):
+            yield TreeLeaves(url, branches, int(first), int(last))
+
+
+class TreeLeaves:
+    """Valid until the iteration of `open_blocks` ends, which closes the file."""
+
+    def __init__(self, url: str, branches: dict[str, Any], start: int, stop: int) -> None:
+        self.url = url
+        self.first_entry = start
+        self.names = branches.keys()
+        self._branches = branches
+        self._entries = np.arange(start, stop)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def read(self, name: str, events: Indices | None = None) -> Lists:
+        stored = self._branch(name).interpretation.content.from_dtype
+        return self._lists(name, events, stored, stored.newbyteorder("="))
+
+    def references(self, collection: str, event: Indices, index: Indices) -> Lists:
+        name, byte = f"{collection}.Constituents", np.dtype(np.uint8)
+        try:
+            return Lists(*parse_references(*self._lists(name, event, byte, byte), event, index))
+        except ValueError as error:
+            raise InputError(f"{self.url}: {name} does not hold a TRefArray a jet") from error
+
+    def soft_drop(self, collection: str, event: Indices, index: Indices) -> NDArray[np.float64]:
+        name = f"{collection}.{SOFT_DROP}"
+        five_vectors = self._branch(name).interpretation.content.from_dtype
+        opaque = np.dtype((np.void, five_vectors.itemsize))
+        chosen = self._lists(name, event, opaque, opaque).at(event, index)
+        first = chosen.view(five_vectors.base)[:: five_vectors.shape[0]]
+        components = [first[field] for field in ("fP/fX", "fP/fY", "fP/fZ", "fE")]
+        return np.stack(components, axis=1, dtype=np.float64)
+
+    def _branch(self, name: str) -> Any:
+        if name not in self._branches:
+            raise InputError(f"{self.url}: lacks the branch {name}")
+        return self._branches[name]
+
+    def _lists(
+        self, name: str, events: Indices | None, stored: np.dtype[Any], native: np.dtype[Any]
+    ) -> Lists:
+        branch = self._branch(name)
+        with reading(self.url):
+            edges = np.asarray(branch.entry_offsets, dtype=np.int64)
+            basket_of = np.searchsorted(edges, self._entries, side="right") - 1
+            numbers = np.unique(basket_of if events is None else basket_of[events])
+            bounds = np.zeros((2, len(self)), dtype=np.int64)
+            parts, position = [np.empty(0, stored)], 0
+            for number, basket in zip(numbers, _baskets(branch, numbers), strict=True):
+                # The basket's entries that are in this block, counted from the block's first.
+                shift = edges[number] - self.first_entry
+                first, last = max(shift, 0), min(shift + basket.num_entries, len(self))
+                offsets = basket.byte_offsets[first - shift : last - shift + 1]
+                parts.append(basket.data[offsets[0] : offsets[-1]].view(stored))
+                offsets = (offsets - offsets[0]).astype(np.int64) + position
+                bounds[0, first:last], bounds[1, first:last] = offsets[:-1], offsets[1:]
+                position = offsets[-1]
+        starts, stops = bounds // stored.itemsize
+        return Lists(starts, stops - starts, np.concatenate(parts, dtype=native))
+
+
+def _baskets(branch: Any, numbers: Indices) -> Iterator[Any]:
+    """Fetched in one request, as a remote file would otherwise cost a round trip each."""
+    written = numbers[numbers < branch.member("fWriteBasket")]
+    starts = branch.member("fBasketSeek")[written]
+    stops = starts + branch.member("fBasketBytes")[written]
+    ranges = list(zip(starts.tolist(), stops.tolist(), strict=True))
+    file = branch.file
+    chunks = file.source.chunks(ranges, notifications=queue.Queue()) if ranges else []
+    for number, chunk in zip(written.tolist(), chunks, strict=True):
+        cursor, context = uproot.source.cursor.Cursor(chunk.start), {"basket_num": number}
+        yield uproot.models.TBasket.Model_TBasket.read(chunk, cursor, context, file, file, branch)
+    # A file that was saved but never closed keeps its last baskets inside the tree.
+    for number in numbers[len(written) :].tolist():
+        yield branch.basket(number)
