@@ -54,7 +54,7 @@ class Trainer:
         self.device = torch.device("cuda" if cuda else "cpu")
         self.network, self.settings = network.to(self.device), settings
         self.adversary, self.regression_weight = adversary, regression_weight
-        n_regression = len(losses.REGRESSION_OUTPUTS) if regression_weight else 0
+        n_regression = 1 + len(losses.QUANTILES) if regression_weight else 0
         self.n_classes = network.n_outputs - n_regression
         self.optimisers = build_optimisers(network, settings)
         float16 = cuda and not torch.cuda.is_bf16_supported(including_emulation=False)

@@ -7,7 +7,6 @@ from torch.nn import functional
 from vcb_coffea.training import tracks
 
 QUANTILES = (0.16, 0.84)
-REGRESSION_OUTPUTS = ("pt_correction", "pt_q16", "pt_q84")
 # Log-cosh turns from quadratic to linear at about a jet's resolution.
 _RESOLUTION = 0.1
 

@@ -1,0 +1,81 @@
+"""`vcb train`"""
+
+import importlib.util
+
+import click
+
+from vcb_coffea.errors import ConfigError
+
+
+@click.command()
+@click.argument("recipe")
+@click.argument("inputs", metavar="[FILES]...", nargs=-1)
+@click.option("-o", "--output", required=True, help="The model folder, or an analysis's output.")
+@click.option(
+    "--import",
+    "weights",
+    metavar="FILE.pt",
+    help="Export this weaver state dict with the recipe's architecture, instead of training.",
+)
+@click.option("--start-from", metavar="MODEL", help="Start from a model folder's or .pt's weights.")
+@click.option("--cache", metavar="DIR", help="Keep decoded jets here.  [default: OUTPUT/work/jets]")
+@click.option(
+    "--workers", type=click.IntRange(1, 256), help="Processes that decode files.  [default: 1]"
+)
+def command(
+    recipe: str,
+    inputs: tuple[str, ...],
+    output: str,
+    weights: str | None,
+    start_from: str | None,
+    cache: str | None,
+    workers: int | None,
+) -> None:
+    """Train a jet tagger, or an analysis's event classifiers.
+
+    RECIPE is a YAML recipe, an analysis file, or a bundled recipe: sophon, sophon_ak4,
+    compact_sophon, compact_sophon_ak4, upart, glopart or deepset. After an interruption, the same
+    command goes on from the last finished epoch.
+
+    \b
+    Examples:
+      vcb train compact_sophon_ak4 samples/*/*.root -o my-tagger
+      vcb train sophon JetClassII/*.parquet -o sophon --workers 8
+      vcb train sophon_ak4 --import model.pt -o imported
+      vcb train analysis.yml -o out
+    """
+    if not all(importlib.util.find_spec(name) for name in ("torch", "weaver")):
+        raise ConfigError("training needs torch and weaver-core: pip install 'vcb-coffea[train]'")
+    from rich.console import Console
+
+    from vcb_coffea.training.recipe import is_analysis, load_recipe
+
+    training_options = bool(inputs or start_from or cache or workers)
+    if is_analysis(recipe):
+        if training_options or weights:
+            raise click.UsageError("an analysis file names its own samples; give only -o with it")
+        from vcb_coffea.pipeline.run import train_classifiers
+
+        train_classifiers(recipe, output)
+        return
+
+    chosen = load_recipe(recipe)
+    if weights and training_options:
+        raise click.UsageError("--import trains nothing; to train from weights, use --start-from")
+    if not (weights or inputs):
+        raise click.UsageError("give FILES to train on, or --import")
+    from vcb_coffea.training.tagger import import_tagger, train_tagger
+
+    if weights:
+        model = import_tagger(chosen, weights, output)
+    else:
+        model = train_tagger(
+            chosen,
+            inputs,
+            output,
+            start_from=start_from,
+            cache=cache,
+            workers=workers or 1,
+            console=Console(stderr=True),
+        )
+    click.echo(f"Wrote the model {model.card.name} to {output}")

@@ -1,0 +1,174 @@
+"""Labelled jets and their network inputs, from Delphes files and JetClass-II Parquet."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from vcb_coffea import files
+from vcb_coffea.errors import BadFileError, ConfigError, InputError
+from vcb_coffea.sources import base, delphes
+from vcb_coffea.sources.delphes.tree import open_tree
+from vcb_coffea.tagging.inputs import LARGE_R_SCALE_PT, Constituents, Particles, build_particles
+from vcb_coffea.training import labels
+from vcb_coffea.training.generator import Directions, Record, matches
+from vcb_coffea.training.jets import Jets
+from vcb_coffea.training.labels import Truth
+
+MAX_FILES = 100_000
+_MAX_ABS_ETA = 4.9  # a jet further forward may have no constituent that the taggers take
+_PARQUET_ROWS = 5000
+_PARTICLE_COLUMNS = {
+    **{name: f"part_{name}" for name in ("px", "py", "pz", "energy", "charge")},
+    "delta_eta": "part_deta",
+    "delta_phi": "part_dphi",
+    **{f"is_{name}": f"part_is{name.title()}" for name in ("photon", "electron", "muon")},
+    "d0": "part_d0val",
+    "d0_error": "part_d0err",
+    "dz": "part_dzval",
+    "dz_error": "part_dzerr",
+}
+_JET_COLUMNS = ("jet_pt", "jet_eta", "jet_energy", "jet_sdmass", "jet_label")
+
+
+def is_parquet(url: str) -> bool:
+    return url.casefold().endswith(".parquet")
+
+
+@contextmanager
+def _open_parquet(url: str) -> Iterator[Any]:
+    fs, path = files.filesystem(url)
+    try:
+        with fs.open(path, "rb") as stream:
+            yield pq.ParquetFile(stream)
+    except FileNotFoundError as error:
+        raise BadFileError(f"{url}: no such file") from error
+    except (pa.ArrowException, OSError) as error:
+        raise BadFileError(f"{url}: truncated or not a Parquet file") from error
+
+
+def identify(locations: Sequence[files.Location]) -> dict[int, str]:
+    """The files by an identity that survives copying. A file given twice is an error."""
+    if not 0 < len(locations) <= MAX_FILES:
+        raise ConfigError(f"give between 1 and {MAX_FILES} files, not {len(locations)}")
+    found: dict[int, str] = {}
+    for url in map(files.absolute, locations):
+        if is_parquet(url):
+            with _open_parquet(url) as table:
+                identity = base.file_id(table.metadata.to_dict())
+        else:
+            with base.open_root(url) as file:
+                identity = base.file_id(file.file.uuid)
+        if identity in found:
+            raise ConfigError(f"{url}: the same file as {found[identity]}; give it once")
+        found[identity] = url
+    return found
+
+
+def read_jets(url: str, truth: Truth) -> Iterator[tuple[Jets, Particles]]:
+    """A file's labelled jets, in blocks of bounded size."""
+    if is_parquet(url) != (truth == "jetclass2"):
+        needed = "JetClass-II Parquet files" if truth == "jetclass2" else "Delphes ROOT files"
+        raise InputError(f"{url}: a recipe with truth {truth} needs {needed}")
+    if truth == "jetclass2":
+        yield from _jetclass2(url)
+        return
+    with open_tree(url) as tree:
+        if tree.num_entries == 0:
+            return
+    for leaves in delphes.open_blocks(url):
+        jets, objects = label_delphes(leaves, read_record(leaves), truth)
+        yield jets, delphes.jet_particles(leaves, objects)[0]
+
+
+def _jetclass2(url: str) -> Iterator[tuple[Jets, Particles]]:
+    with _open_parquet(url) as table:
+        wanted = [*_JET_COLUMNS, *_PARTICLE_COLUMNS.values()]
+        if missing := sorted(set(wanted) - set(table.schema_arrow.names)):
+            raise InputError(f"{url}: not JetClass-II, as it lacks {', '.join(missing[:4])}")
+        first = 0
+        for rows in table.iter_batches(_PARQUET_ROWS, columns=wanted):
+            pt, eta, energy, msd, label = (np.asarray(rows[name]) for name in _JET_COLUMNS)
+            if not np.isin(label, np.arange(len(labels.label_names("jetclass2")))).all():
+                raise InputError(f"{url}: jet_label has a value that is none of Sophon's classes")
+            constituents = Constituents(
+                counts=np.asarray(rows["part_px"].value_lengths()),
+                **{
+                    key: np.asarray(rows[name].flatten()) for key, name in _PARTICLE_COLUMNS.items()
+                },
+            )
+            particles = build_particles(constituents, pt, energy, scale_to_pt=LARGE_R_SCALE_PT)
+            if not (np.isfinite(particles.features).all() and particles.lengths.all()):
+                raise InputError(f"{url}: a jet has no constituents, or one that is not finite")
+            jets = Jets(
+                entry=first + np.arange(len(pt)),
+                label=label.astype(np.int16),
+                pt=pt.astype(np.float32),
+                eta=eta.astype(np.float32),
+                msd=msd.astype(np.float32),
+                generator_pt=np.full(len(pt), np.nan, dtype=np.float32),
+            )
+            first += len(pt)
+            yield jets, particles
+
+
+def read_record(leaves: delphes.Leaves) -> Record:
+    def column(name: str) -> NDArray[Any]:
+        return leaves.read(f"Particle.{name}").flat()
+
+    counts = leaves.read("Particle.PID").counts
+    event = np.repeat(np.arange(len(leaves)), counts)
+    first_row = (np.cumsum(counts) - counts)[event]
+    mother, daughter = (
+        np.where((link >= 0) & (link < counts[event]), first_row + link, -1)
+        for link in (column("M1"), column("D1"))
+    )
+    return Record(
+        event=event,
+        pid=column("PID"),
+        status=np.abs(column("Status")),
+        mother=mother,
+        daughter=daughter,
+        pt=column("PT"),
+        eta=column("Eta"),
+        phi=column("Phi"),
+    )
+
+
+def label_delphes(
+    leaves: delphes.Leaves, record: Record, truth: Truth
+) -> tuple[Jets, delphes.Objects]:
+    """The jets that have a label, and where they are in their events."""
+    large = labels.KINDS[truth] == "large_r"
+    objects = delphes.read_objects(leaves, delphes.LARGE_R if large else delphes.SMALL_R)
+    objects = objects[np.abs(objects.eta) < _MAX_ABS_ETA]
+    directions = Directions(objects.event, objects.eta, objects.phi)
+    if truth == "flavour":
+        label = labels.flavour_labels(directions, record, objects.leaf(leaves, "Flavor"))
+    elif truth == "two_body":
+        label = labels.two_body_labels(directions, record)
+    else:
+        label = labels.prong_labels(directions, record)
+    generator_pt = np.full(len(objects), np.nan, dtype=np.float32)
+    if not large and "GenJet.PT" in leaves.names:
+        generated = delphes.read_objects(leaves, "GenJet")
+        axes = Directions(generated.event, generated.eta, generated.phi)
+        jet, nearest = matches(directions, axes, labels.SMALL_R / 2)
+        generator_pt[jet] = generated.pt[nearest]
+        # Generator jets lack the neutrinos of b and c decays, which the regression should restore.
+        jet, rows = record.near(directions, record.hadron_neutrinos(), labels.SMALL_R)
+        generator_pt += np.bincount(jet, record.pt[rows], len(objects))
+    jets = Jets(
+        entry=leaves.first_entry + objects.event,
+        label=label,
+        pt=objects.pt.astype(np.float32),
+        eta=objects.eta.astype(np.float32),
+        msd=objects.soft_drop_mass(leaves) if large else np.zeros(len(objects), dtype=np.float32),
+        generator_pt=generator_pt,
+    )
+    labelled = label != labels.UNLABELLED
+    return jets.take(labelled), objects[labelled]
