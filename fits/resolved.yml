@@ -34,8 +34,8 @@ NormFactors:
     Bounds: [-20, 50]
 
 # A NormPlusShape entry takes the histograms' variation of that name, and may limit it with
-# Regions or Samples. Variations that are not listed (those of the analysis file, and mc_* for
-# correlated simulation statistics) are added for all. Normalization entries are used as written.
+# Regions or Samples. Variations that are not listed (the analysis file's, and mc_stat_* for
+# correlated simulation errors) are added for all. Normalization entries are used as written.
 Systematics:
   - {Name: ftag_b_B1, Type: NormPlusShape, Up: {}, Down: {}}
   - {Name: ftag_b_B2, Type: NormPlusShape, Up: {}, Down: {}}

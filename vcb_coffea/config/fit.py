@@ -61,7 +61,8 @@ class ObservedCounts(Section):
     resolved_signal: Count | None = None
     """Events past the resolved classifier's threshold."""
     resolved_exclusive: Count | None = None
-    """Those of `resolved_signal` that the overlap rule keeps. The combined fit needs this."""
+    """Those of `resolved_signal` with no W candidate in the mass window, or with none at all if
+    `overlap` is w_candidate. The combined fit needs this."""
 
     @model_validator(mode="after")
     def _check_regions(self) -> Self:

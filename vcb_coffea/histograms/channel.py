@@ -43,22 +43,42 @@ class BoxYields:
     """Toy × process × box, under fluctuations of the maps. Direct tagging has no toys."""
 
 
+@dataclass(frozen=True)
+class CellYields:
+    """Yields at 1/fb in every bin, as process × d_bc × score."""
+
+    nominal: Array
+    variations: dict[str, Array]
+    map_toys: Array
+    """With the toy as the first axis."""
+    spread: Literal["d_bc", "score"]
+    """The axis along which one event may be in several bins."""
+    moments: Array
+    """Covariance of the bins, as process × the other axis × spread × spread."""
+
+
 def overlap_limit(
-    rule: Literal["fit_regions", "any_candidate"], d_bc_threshold: float, method: Method
+    rule: Literal["boosted_regions", "w_candidate"], d_bc_threshold: float, method: Method
 ) -> float:
     """The upper d_bc edge of a resolved box that shares no event with the boosted regions."""
-    if rule == "any_candidate":
+    if rule == "w_candidate":
         return OUTSIDE_WINDOW
     # Sampled tags lose their correlation with D_bc, so the whole mass window goes.
     return d_bc_threshold if method == "direct" else 0.0
+
+
+def edge_index(edges: Array, value: float, name: str) -> int:
+    index = int(np.abs(edges - value).argmin())
+    if abs(edges[index] - value) > 1e-9:
+        raise ConfigError(f"{name} = {value} is not a bin edge of these histograms")
+    return index
 
 
 def _inside(edges: Array, ranges: Sequence[tuple[float, float]], name: str) -> Array:
     """Box × bin: 1 where the bin is in the range."""
     limits = np.asarray(ranges, dtype=np.float64).reshape(-1, 2)
     for limit in np.unique(limits[np.isfinite(limits)]):
-        if np.abs(edges - limit).min() > 1e-9:
-            raise ConfigError(f"{name} = {limit} is not a bin edge of these histograms")
+        edge_index(edges, limit, name)
     centres = (edges[1:] + edges[:-1]) / 2
     return ((centres > limits[:, :1]) & (centres < limits[:, 1:])).astype(np.float64)
 
@@ -69,6 +89,7 @@ class ChannelHistograms(Mapping[str, hist.Hist]):
     def __init__(self, histograms: Mapping[str, hist.Hist], tuning_fraction: float) -> None:
         self._histograms = dict(histograms)
         self.tuning_fraction = tuning_fraction
+        self._cells: dict[tuple[Method, Split], CellYields] = {}
 
     def __getitem__(self, name: str) -> hist.Hist:
         return self._histograms[name]
@@ -87,35 +108,31 @@ class ChannelHistograms(Mapping[str, hist.Hist]):
     def score_edges(self) -> Array:
         return np.asarray(self["direct"].axes["score"].edges)
 
-    def yields(self, boxes: Sequence[Box], method: Method, split: Split = "all") -> BoxYields:
-        """A single split is scaled up to stand for all events. Boxes may overlap."""
-        in_d, in_score = self._masks(boxes)
-        share = {
-            "tune": np.array([1 / self.tuning_fraction, 0.0]),
-            "quote": np.array([0.0, 1 / (1 - self.tuning_fraction)]),
-            "all": np.ones(len(SPLITS)),
-        }[split]
+    def cells(self, method: Method, split: Split = "all") -> CellYields:
+        """A single split is scaled up to stand for all events."""
+        if (method, split) not in self._cells:
+            self._cells[method, split] = self._make_cells(method, split)
+        return self._cells[method, split]
 
-        def in_boxes(values: Array) -> Array:
-            planes = np.tensordot(values, share, axes=(1, 0))
+    def yields(self, boxes: Sequence[Box], method: Method, split: Split = "all") -> BoxYields:
+        """The sums of `cells` in each box. Boxes may overlap."""
+        cells = self.cells(method, split)
+        in_d, in_score = self._masks(boxes)
+
+        def in_boxes(planes: Array) -> Array:
             summed: Array = ((planes @ in_score.T) * in_d.T).sum(axis=-2)
             return summed
 
-        varied = in_boxes(self._by_process[method])
-        names = list(self[method].axes["variation"])
-        if method == "direct":
-            variance = np.tensordot(self._direct_variance, share**2, axes=(1, 0))
-            cells = (in_d[:, :, None] * in_score[:, None, :]).reshape(len(boxes), -1)
-            covariance = (cells * variance.reshape(len(PROCESSES), 1, -1)) @ cells.T
-            toys = np.zeros((0, len(PROCESSES), len(boxes)))
-        else:
-            covariance = self._weighted_covariance(in_d, in_score, share)
-            toys = in_boxes(self["weighted_toys"].values()).swapaxes(0, 1)
+        in_other, in_spread = (in_score, in_d) if cells.spread == "d_bc" else (in_d, in_score)
+        covariance = np.zeros((len(PROCESSES), len(boxes), len(boxes)))
+        for position, inside in enumerate(in_other.T):
+            members = inside[:, None] * in_spread
+            covariance += members @ cells.moments[:, position] @ members.T
         return BoxYields(
-            nominal=varied[:, names.index(NOMINAL)],
+            nominal=in_boxes(cells.nominal),
             covariance=covariance,
-            variations={name: varied[:, i] for i, name in enumerate(names) if name != NOMINAL},
-            map_toys=toys,
+            variations={name: in_boxes(planes) for name, planes in cells.variations.items()},
+            map_toys=in_boxes(cells.map_toys),
         )
 
     def observed(self, boxes: Sequence[Box]) -> Array | None:
@@ -132,18 +149,27 @@ class ChannelHistograms(Mapping[str, hist.Hist]):
             _inside(self.score_edges, [box.score for box in boxes], "score"),
         )
 
-    def _weighted_covariance(self, in_d: Array, in_score: Array, share: Array) -> Array:
+    def _make_cells(self, method: Method, split: Split) -> CellYields:
+        share = np.ones(len(SPLITS))
+        if split != "all":
+            fraction = self.tuning_fraction if split == "tune" else 1 - self.tuning_fraction
+            share = (np.array(SPLITS) == split) / fraction
+
+        def over_splits(values: Array, power: int = 1) -> Array:
+            return np.tensordot(values, share**power, axes=(1, 0))
+
+        names = self[method].axes["variation"]
+        planes = dict(zip(names, over_splits(self._by_process[method]).swapaxes(0, 1), strict=True))
+        nominal = planes.pop(NOMINAL)
+        if method == "direct":
+            moments = over_splits(self._direct_variance, 2)[..., None] * np.eye(nominal.shape[2])
+            return CellYields(nominal, planes, np.zeros((0, *nominal.shape)), "score", moments)
+        toys = over_splits(self["weighted_toys"].values()).swapaxes(0, 1)
         stored = self["weighted_covariance"]
-        moments = np.tensordot(stored.values(), share**2, axes=(1, 0))
+        moments = over_splits(stored.values(), 2)
         if stored.axes["partner"].label == "d_bc":
-            moments, in_fixed, in_spread = moments.swapaxes(1, 2), in_score, in_d
-        else:
-            in_fixed, in_spread = in_d, in_score
-        covariance = np.zeros((len(PROCESSES), len(in_d), len(in_d)))
-        for position, inside in enumerate(in_fixed.T):
-            cells = inside[:, None] * in_spread
-            covariance += cells @ moments[:, position] @ cells.T
-        return covariance
+            return CellYields(nominal, planes, toys, "d_bc", moments.swapaxes(1, 2))
+        return CellYields(nominal, planes, toys, "score", moments)
 
     def _merge_truth(self, values: Any) -> Array:
         """Replace the sample, is_wcb and category axes by the process."""

@@ -1,0 +1,52 @@
+from typing import Any
+
+import click
+
+
+@click.command()
+@click.argument("analysis")
+@click.option("-o", "--out", required=True, help="The output folder of an earlier `vcb run`.")
+@click.option("--luminosity", type=float, multiple=True, help="In 1/fb. May be repeated.")
+@click.option("--d-bc", type=float, help="Pin the D_bc threshold.")
+@click.option("--boosted-score", type=float, help="Pin the boosted classifier's threshold.")
+@click.option("--resolved-score", type=float, help="Pin the resolved classifier's threshold.")
+@click.option("--inject-vcb", type=float, help="The true |Vcb| of Asimov data and toys.")
+@click.option("--inject-lambda", type=float, help="The true scale factor of the D_bc efficiency.")
+@click.option("--toys", type=int, help="Pseudo-experiments for each fit.")
+def command(
+    analysis: str,
+    out: str,
+    luminosity: tuple[float, ...],
+    d_bc: float | None,
+    boosted_score: float | None,
+    resolved_score: float | None,
+    inject_vcb: float | None,
+    inject_lambda: float | None,
+    toys: int | None,
+) -> None:
+    """Redo the fits and the report of an analysis.
+
+    The settings are the analysis file's `fit` section, and the options replace single ones.
+
+    \b
+    Examples:
+      vcb fit analysis.yml -o out
+      vcb fit analysis.yml -o out --d-bc 0.9 --luminosity 300
+      vcb fit analysis.yml -o out --inject-vcb 0.05 --inject-lambda 0.8
+    """
+    from rich.console import Console
+
+    from vcb_coffea import files
+    from vcb_coffea.pipeline.run import fit_analysis
+
+    def given(**values: Any) -> dict[str, Any]:
+        return {name: value for name, value in values.items() if value not in (None, [], {})}
+
+    overrides = given(
+        luminosities=list(luminosity),
+        thresholds=given(d_bc=d_bc, boosted_score=boosted_score, resolved_score=resolved_score),
+        inject=given(vcb=inject_vcb, lambda_bc=inject_lambda),
+        toys=given(count=toys),
+    )
+    Console().print(fit_analysis(analysis, out, {"fit": overrides}))
+    click.echo(f"Report: {files.absolute('report.html', out)}")

@@ -1,0 +1,76 @@
+"""Precision away from the quoted luminosities, for two experiments, and under a false premise."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from vcb_coffea.statistics.fit import Fit
+from vcb_coffea.statistics.minimise import minimise
+from vcb_coffea.statistics.records import Curve, PremiseShift, TwoExperiments
+
+Scenario = Literal["nominal", "halved", "inverse_sqrt"]
+
+#: The luminosity, in 1/fb, with which the flavour-tagging uncertainties were measured.
+CALIBRATION_LUMINOSITY = 140.0
+SCALE_FACTOR_RATIOS = (0.9, 0.95, 1.05, 1.1)
+
+
+def flavour_tag_scale(scenario: Scenario, luminosity: float) -> float:
+    shrinking = float(np.sqrt(CALIBRATION_LUMINOSITY / luminosity))
+    return {"nominal": 1.0, "halved": 0.5, "inverse_sqrt": shrinking}[scenario]
+
+
+def luminosity_curve(name: str, scenario: Scenario, fits: Sequence[Fit]) -> Curve:
+    """Each point keeps the regions of the nearest of `fits`, which are of this scenario."""
+    quoted = np.array([fit.luminosity for fit in fits])
+    points = np.union1d(quoted, np.geomspace(quoted.min() / 1.4, quoted.max() * 1.4, 24))
+    totals, rests = [], []
+    for luminosity in points:
+        fit = fits[np.abs(np.log(quoted / luminosity)).argmin()]
+        scale = flavour_tag_scale(scenario, luminosity) / flavour_tag_scale(
+            scenario, fit.luminosity
+        )
+        information = fit.information.with_more_data(luminosity / fit.luminosity)
+        information = information.with_scaled(scale, "flavour_tag")
+        totals.append(information.error())
+        rests.append(information.error("mc_stat"))
+    return Curve(
+        scenario=scenario, fit=name, luminosity=points.tolist(), total=totals, without_mc_stat=rests
+    )
+
+
+def two_experiments(name: str, fit: Fit) -> TwoExperiments:
+    one = fit.information
+    # Two like experiments that share a parameter are one with twice the data and simulation.
+    shared = one.with_more_data(2).with_scaled(0.5**0.5, "mc_stat")
+    return TwoExperiments(
+        fit=name,
+        luminosity=fit.luminosity,
+        one=one.error(),
+        independent=one.error() / 2**0.5,
+        shared_systematics=shared.error(),
+    )
+
+
+def premise_shifts(name: str, fit: Fit, mu: float, lambda_bc: float) -> list[PremiseShift]:
+    """Refit Asimov data in which the signal's D_bc scale factor is not that of top_bc."""
+    likelihood = fit.likelihood
+    signal = np.zeros_like(likelihood.data)
+    for template in fit.templates:
+        if template.sample == "signal" and template.region.startswith("boosted"):
+            bins = likelihood.model.config.channel_slices[template.region]
+            signal[bins] = template.expected(mu, lambda_bc)
+    data = likelihood.data + np.outer(np.array(SCALE_FACTOR_RATIOS) - 1, signal)
+    found = minimise(likelihood, np.repeat(fit.best.points, len(data), axis=0), data=data)
+    centre = fit.vcb(fit.best.points[0, likelihood.poi])
+    return [
+        PremiseShift(
+            fit=name,
+            luminosity=fit.luminosity,
+            ratio=ratio,
+            vcb_shift=fit.vcb(found.points[index, likelihood.poi]) / centre - 1,
+        )
+        for index, ratio in enumerate(SCALE_FACTOR_RATIOS)
+        if found.converged[index]
+    ]
