@@ -77,18 +77,20 @@ class Particles:
         rows = flat_indices(starts, counts)
         return Particles(self.features[rows], self.vectors[rows], offsets_of(counts))
 
-    def padded(self, length: int | None = None) -> Tensors:
-        """The three (N, channels, length) tensors, by default as long as the longest jet.
+    def padded(self, length: int | None = None, jets: NDArray[Any] | None = None) -> Tensors:
+        """The three (N, channels, length) tensors of all jets or some, by default of the longest.
 
         Longer jets are cut. Padding has zero features and mask, and repeats the first
         four-vector, as a zero one turns a Particle Transformer's output into NaN.
         """
-        lengths = self.lengths
+        chosen = slice(None) if jets is None else jets
+        starts = self.offsets[:-1][chosen]
+        lengths = self.offsets[1:][chosen] - starts
         if (lengths == 0).any():
             raise InputError("a jet with no constituents cannot be given to a network")
         slots = np.arange(lengths.max(initial=1) if length is None else length)
         real = slots < lengths[:, None]
-        rows = self.offsets[:-1, None] + slots * real
+        rows = starts[:, None] + slots * real
         features = self.features[rows]
         features[~real] = 0
         tensors = (features, self.vectors[rows], real[..., None])

@@ -1,29 +1,25 @@
 """ONNX Runtime in this process."""
 
 import numpy as np
-import onnxruntime as ort
 from numpy.typing import NDArray
 
+from vcb_coffea.errors import ModelError
+from vcb_coffea.tagging.batches import CACHED_PARTICLES, open_session
 from vcb_coffea.tagging.cards import Model
 from vcb_coffea.tagging.inputs import Particles
+from vcb_coffea.tagging.plan import first_line, make_plan, run
 
 
 class LocalEngine:
     def __init__(self, model: Model, threads: int) -> None:
-        options = ort.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.log_severity_level = 4
-        self._session = ort.InferenceSession(model.onnx, options, ["CPUExecutionProvider"])
-        self._width = len(model.card.outputs)
+        plan = make_plan(model)
+        self._name = model.card.name
+        self._layout = plan.layout
+        self._session = open_session(plan.onnx, threads)
+        self._particles = CACHED_PARTICLES * threads
 
     def __call__(self, particles: Particles) -> NDArray[np.float32]:
-        scores = np.empty((len(particles), self._width), dtype=np.float32)
-        lengths = -(-particles.lengths // 4) * 4
-        names = [item.name for item in self._session.get_inputs()]
-        for length in np.unique(lengths):
-            jets = np.flatnonzero(lengths == length)
-            for batch in np.array_split(jets, -(-len(jets) * length // 512)):
-                tensors = particles.take(batch).padded(length)
-                output = self._session.run(None, {name: tensors[name] for name in names})[0]
-                scores[batch] = output[:, : self._width]
-        return scores
+        try:
+            return run(self._session, self._layout, particles, self._particles)
+        except Exception as error:  # ONNX Runtime's errors have no common base
+            raise ModelError(f"model {self._name} failed: {first_line(error)}") from error
