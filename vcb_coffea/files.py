@@ -1,5 +1,6 @@
 """Reading and atomic writing of local paths and fsspec URLs."""
 
+import glob
 import os
 import posixpath
 import uuid
@@ -29,6 +30,21 @@ def absolute(location: Location, base: Location = ".") -> str:
     if is_url(base):
         return posixpath.join(os.fspath(base), text)
     return str((Path(base) / Path(text).expanduser()).resolve())
+
+
+def typed_path(text: str, folder: str) -> str:
+    """A path from a file in `folder`, which may have been typed on Windows."""
+    return absolute(text.replace("\\", "/"), folder)
+
+
+def typed_glob(pattern: str, folder: str) -> str:
+    """The same for a pattern. Brackets in the name of `folder` stay plain characters."""
+    if is_url(pattern) or is_url(folder):
+        return absolute(pattern, folder)
+    pattern = os.path.expanduser(pattern.replace("\\", "/"))
+    # The operating system takes `..` from where a link leads, so that must be followed first.
+    base = Path(folder).resolve()
+    return os.path.normpath(os.path.join(glob.escape(str(base)), pattern))
 
 
 def filesystem(location: Location) -> tuple[fsspec.AbstractFileSystem, str]:

@@ -54,9 +54,9 @@ def command(
     if is_analysis(recipe):
         if training_options or weights:
             raise click.UsageError("an analysis file names its own samples; give only -o with it")
-        from vcb_coffea.pipeline.run import train_classifiers
+        from vcb_coffea.pipeline.run import prepare_analysis
 
-        train_classifiers(recipe, output)
+        prepare_analysis(recipe, output)
         return
 
     chosen = load_recipe(recipe)

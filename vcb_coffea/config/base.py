@@ -69,3 +69,14 @@ class Section(BaseModel):
     @classmethod
     def read(cls, location: Location) -> Self:
         return cls.parse(read_yaml(location), location)
+
+
+def flattened(tree: dict[str, Any]) -> dict[str, Any]:
+    """Nested settings under dotted keys."""
+    flat = {}
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            flat |= {f"{key}.{inner}": leaf for inner, leaf in flattened(value).items()}
+        else:
+            flat[key] = value
+    return flat

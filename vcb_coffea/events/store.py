@@ -2,6 +2,10 @@
 
 import io
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
 
 import awkward as ak
 import pyarrow as pa
@@ -10,7 +14,7 @@ import pyarrow.parquet as pq
 from vcb_coffea.errors import BadFileError, InputError
 from vcb_coffea.events.tagged import TaggedChunk
 from vcb_coffea.events.totals import Totals
-from vcb_coffea.files import Location, check_format_version
+from vcb_coffea.files import Location, check_format_version, filesystem
 
 FORMAT_VERSION = 1
 _METADATA_KEY = b"vcb_coffea"
@@ -31,22 +35,53 @@ def to_parquet(chunk: TaggedChunk) -> bytes:
     return sink.getvalue()
 
 
-def from_parquet(content: bytes, name: Location) -> TaggedChunk:
-    """`name` says in errors which file the bytes came from."""
+@dataclass(frozen=True)
+class Header:
+    """What a file's footer says about its events."""
+
+    rows: int
+    totals: Totals
+    channels: tuple[str, ...]
+    stored_scores: str | None
+    origin: dict[str, Any]
+
+
+@contextmanager
+def _parquet(stream: Any, name: Location) -> Iterator[tuple[pq.ParquetFile, Header]]:
     try:
-        file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
-        table = file.read(use_threads=False)
+        file = pq.ParquetFile(stream, page_checksum_verification=True)
+        metadata = file.schema_arrow.metadata or {}
+        if _METADATA_KEY not in metadata:
+            raise InputError(f"{name}: a Parquet file, but not of tagged events from `vcb tag`")
+        stored = json.loads(metadata[_METADATA_KEY])
+        check_format_version(stored.get("format_version"), FORMAT_VERSION, name)
+        header = Header(
+            rows=file.metadata.num_rows,
+            totals=Totals.from_json(stored),
+            channels=tuple(stored["channels"]),
+            stored_scores=stored["stored_scores"],
+            origin=stored["origin"],
+        )
+        yield file, header
     except (pa.ArrowException, OSError) as error:
         raise BadFileError(f"{name}: damaged or truncated Parquet file") from error
-    metadata = table.schema.metadata or {}
-    if _METADATA_KEY not in metadata:
-        raise InputError(f"{name}: a Parquet file, but not of tagged events from `vcb tag`")
-    header = json.loads(metadata[_METADATA_KEY])
-    check_format_version(header.get("format_version"), FORMAT_VERSION, name)
-    return TaggedChunk(
-        events=ak.from_arrow(table),
-        totals=Totals.from_json(header),
-        channels=tuple(header["channels"]),
-        stored_scores=header["stored_scores"],
-        origin=header["origin"],
-    )
+
+
+def read_header(location: Location) -> Header:
+    fs, path = filesystem(location)
+    if not fs.exists(path):
+        raise BadFileError(f"{location}: no such file")
+    with fs.open(path, "rb") as stream, _parquet(stream, location) as (_, header):
+        return header
+
+
+def header_of(content: bytes, name: Location) -> Header:
+    with _parquet(pa.BufferReader(content), name) as (_, header):
+        return header
+
+
+def from_parquet(content: bytes, name: Location) -> TaggedChunk:
+    """`name` says in errors which file the bytes came from."""
+    with _parquet(pa.BufferReader(content), name) as (file, header):
+        events = ak.from_arrow(file.read(use_threads=False))
+    return TaggedChunk(events, header.totals, header.channels, header.stored_scores, header.origin)

@@ -4,7 +4,9 @@ A source is a module with `TREE`, the name of its tree; `recognises(tree) -> boo
 `tag_chunk(chunk, job) -> TaggedChunk`.
 """
 
+import errno
 import hashlib
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -14,11 +16,15 @@ import uproot
 
 from vcb_coffea.config.nanoaod import NanoAODSettings
 from vcb_coffea.config.selection import Selection
-from vcb_coffea.errors import BadFileError
+from vcb_coffea.errors import BadFileError, ServerError, VcbError
 
 if TYPE_CHECKING:
     from vcb_coffea.tagging.cards import Model
     from vcb_coffea.tagging.inference import Backend
+
+# XRootD's client gives its status only as text.
+_XROOTD_STATUS = re.compile(r"\[(FATAL|ERROR)\]")
+_XROOTD_NOT_FOUND = "[3011]"
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,16 @@ def file_id(root_uuid: object) -> int:
     return int.from_bytes(hashlib.blake2b(str(root_uuid).encode(), digest_size=8).digest())
 
 
+def _is_system_failure(error: Exception) -> bool:
+    """A disk, network or storage server failed, which says nothing about the file."""
+    return (
+        isinstance(error, ConnectionError | TimeoutError)
+        or (isinstance(error, OSError) and error.errno not in (None, errno.EINVAL))
+        or (isinstance(error, OSError) and _XROOTD_STATUS.search(str(error)) is not None)
+        or type(error).__module__.startswith(("aiohttp", "botocore"))
+    )
+
+
 @contextmanager
 def reading(url: str) -> Iterator[None]:
     """Blame the file for a failure inside. Wrap reads only, never inference."""
@@ -54,11 +70,15 @@ def reading(url: str) -> Iterator[None]:
         yield
     except FileNotFoundError as error:
         raise BadFileError(f"{url}: no such file") from error
-    except (MemoryError, ConnectionError, TimeoutError, PermissionError):
+    except (VcbError, MemoryError, ImportError):
         raise
     except Exception as error:
-        # uproot reports damage through whichever decompressor or parser meets it first.
         reason = str(error).strip().partition("\n")[0]
+        if _XROOTD_NOT_FOUND in reason:
+            raise BadFileError(f"{url}: no such file") from error
+        if _is_system_failure(error):
+            raise ServerError(f"{url}: cannot be reached ({reason})") from error
+        # uproot reports damage through whichever decompressor or parser meets it first.
         raise BadFileError(f"{url}: truncated or not a ROOT file ({reason})") from error
 
 

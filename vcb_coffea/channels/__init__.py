@@ -1,0 +1,1 @@
+"""The parts that channel processors are built from."""

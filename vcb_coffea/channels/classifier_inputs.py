@@ -1,0 +1,63 @@
+"""What the event classifiers see: the paper's Table C2.
+
+Of the W candidate they see the four-vector alone. The calibration of D_bc rests on that.
+"""
+
+from typing import Any
+
+import awkward as ak
+import numpy as np
+from numpy.typing import NDArray
+
+from vcb_coffea.channels.regions import REGIONS
+from vcb_coffea.events.arrays import flat
+from vcb_coffea.tagging.inputs import Particles, flat_indices, offsets_of
+
+# The score of a classifier is the probability of its first class.
+CLASSES = {
+    "boosted": ("w_qq", "top_bc_or_bq", "top_bqq", "non", "qcd"),
+    "resolved": ("signal", "background"),
+}
+_LEPTON, _MET, _JET, _FIRST_REGION = 2, 3, 4, 5
+_LARGE_R = _FIRST_REGION + len(REGIONS)
+N_FEATURES = {"resolved": _LARGE_R, "boosted": _LARGE_R + 1}
+# Missing pT can be zero, and its logarithm must not be infinite.
+_MIN_PT = 0.1
+
+
+def jets_outside_candidate(events: ak.Array, min_dr: float) -> ak.Array:
+    """Events in the mass window, left with the small-R jets away from the W candidate."""
+    candidate = ak.drop_none(events.w_candidate, axis=0)
+    return ak.with_field(events, events.jets[events.jets.deltaR(candidate) > min_dr], "jets")
+
+
+def _four_vectors(objects: ak.Array) -> NDArray[Any]:
+    pt, phi = np.maximum(flat(objects.pt, np.float64), _MIN_PT), flat(objects.phi, np.float64)
+    eta, mass = (
+        flat(objects[name], np.float64) if name in objects.fields else 0.0
+        for name in ("eta", "mass")
+    )
+    energy = np.hypot(pt * np.cosh(eta), mass)
+    return np.stack([pt * np.cos(phi), pt * np.sin(phi), pt * np.sinh(eta), energy], axis=1)
+
+
+def classifier_inputs(events: ak.Array, channel: str, max_jets: int) -> Particles:
+    """The lepton, missing pT, in the boosted channel the W candidate, and the leading jets."""
+    single = {_LEPTON: events.lepton, _MET: events.met}
+    if channel == "boosted":
+        single[_LARGE_R] = events.w_candidate
+    jets = events.jets[:, :max_jets]
+    n_jets = flat(ak.num(jets))
+    offsets = offsets_of(n_jets + len(single))
+    features = np.zeros((offsets[-1], N_FEATURES[channel]), dtype=np.float32)
+    vectors = np.zeros((offsets[-1], 4), dtype=np.float32)
+    for position, (flag, objects) in enumerate(single.items()):
+        vectors[offsets[:-1] + position] = _four_vectors(objects)
+        features[offsets[:-1] + position, flag] = 1
+    jet_rows = flat_indices(offsets[:-1] + len(single), n_jets)
+    vectors[jet_rows] = _four_vectors(jets)
+    features[jet_rows, _JET] = 1
+    features[jet_rows, _FIRST_REGION + flat(jets.region, np.int64)] = 1
+    features[:, 0] = np.log(np.hypot(vectors[:, 0], vectors[:, 1])) - 4.2
+    features[:, 1] = np.log(vectors[:, 3]) - 4.6
+    return Particles(features, vectors, offsets)

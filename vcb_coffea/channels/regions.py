@@ -1,0 +1,81 @@
+"""The five exclusive flavour-tagging regions of small-R jets."""
+
+from typing import Any
+
+import awkward as ak
+import numpy as np
+from numpy.typing import NDArray
+
+from vcb_coffea.config.channels import RegionEfficiencies, RegionThresholds
+from vcb_coffea.errors import InputError
+from vcb_coffea.events.arrays import flat
+
+REGIONS = ("B1", "B2", "C1", "C2", "N")
+UNTAGGED = REGIONS.index("N")
+FLAVOURS = {"b": 5, "c": 4, "light": 0}
+
+
+def flavour_index(flavour: NDArray[Any]) -> NDArray[np.int64]:
+    """Position in `FLAVOURS`."""
+    return np.select([flavour == 5, flavour == 4], [0, 1], default=2)
+
+
+def region_of(prob_b: NDArray[Any], prob_c: NDArray[Any], at: RegionThresholds) -> NDArray[np.int8]:
+    """Index into `REGIONS`."""
+    passes = [prob_b >= at.b1, prob_b >= at.b2, prob_c >= at.c1, prob_c >= at.c2]
+    return np.select(passes, range(UNTAGGED), default=UNTAGGED).astype(np.int8)
+
+
+def with_regions(events: ak.Array, regions: NDArray[Any]) -> ak.Array:
+    """Set `jets.region` from one value for each jet."""
+    return ak.with_field(events, ak.unflatten(regions, ak.num(events.jets)), ("jets", "region"))
+
+
+def assign_regions(events: ak.Array, at: RegionThresholds) -> ak.Array:
+    return with_regions(events, region_of(flat(events.jets.prob_b), flat(events.jets.prob_c), at))
+
+
+def _score_holding(score: NDArray[Any], weight: NDArray[Any], target: float) -> float:
+    """The highest threshold that keeps `target` of weight, or 0 if none does."""
+    order = np.argsort(-score, kind="stable")
+    reached = np.flatnonzero(np.cumsum(weight[order]) >= target * (1 - 1e-9))
+    return min(float(score[order[reached[0]]]), 1.0) if len(reached) else 0.0
+
+
+def derive_thresholds(
+    flavour: NDArray[Any],
+    prob_b: NDArray[Any],
+    prob_c: NDArray[Any],
+    weight: NDArray[Any],
+    shares: RegionEfficiencies,
+) -> RegionThresholds:
+    is_b, is_c = flavour == FLAVOURS["b"], flavour == FLAVOURS["c"]
+    all_b, all_c = weight[is_b].sum(), weight[is_c].sum()
+    if all_b <= 0 or all_c <= 0:
+        raise InputError(
+            "tag_regions.sample has no selected b jets or no c jets to derive the regions from; "
+            "add events, or pin tag_regions.thresholds"
+        )
+    b1, b2 = (
+        _score_holding(prob_b[is_b], weight[is_b], share * all_b)
+        for share in (shares.b1, shares.b1 + shares.b2)
+    )
+    left = is_c & (prob_b < b2)
+    c1, c2 = (
+        _score_holding(prob_c[left], weight[left], share * all_c)
+        for share in (shares.c1, shares.c1 + shares.c2)
+    )
+    return RegionThresholds(b1=b1, b2=b2, c1=c1, c2=c2)
+
+
+def region_efficiencies(
+    flavour: NDArray[Any], region: NDArray[Any], weight: NDArray[Any]
+) -> dict[str, dict[str, float]]:
+    """The share of each flavour's jets in each region."""
+    table = np.zeros((len(FLAVOURS), len(REGIONS)))
+    np.add.at(table, (flavour_index(flavour), region), weight)
+    return {
+        name: dict(zip(REGIONS, (row / row.sum()).tolist(), strict=True))
+        for name, row in zip(FLAVOURS, table, strict=True)
+        if row.sum() > 0
+    }

@@ -1,0 +1,136 @@
+"""Settings of the channels, their classifiers and the tag regions."""
+
+from itertools import pairwise
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from vcb_coffea.config.base import Section
+from vcb_coffea.config.samples import Name
+
+Fraction = Annotated[float, Field(gt=0, lt=1)]
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+def _spans_zero_to_one(edges: tuple[float, ...]) -> tuple[float, ...]:
+    if edges[0] != 0 or edges[-1] != 1 or any(low >= high for low, high in pairwise(edges)):
+        raise ValueError("edges must rise from 0 to 1")
+    return edges
+
+
+Edges = Annotated[
+    tuple[float, ...], Field(min_length=2, max_length=101), AfterValidator(_spans_zero_to_one)
+]
+
+_NEAR_ONE = (0.92, 0.94, 0.95, 0.96, 0.97, 0.98, 0.99, 0.995, 0.998, 0.999, 1.0)
+D_BC_EDGES = (0.0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, *_NEAR_ONE)
+SCORE_EDGES = tuple(sorted({*(n / 20 for n in range(19)), 0.88, 0.985, 0.993, 0.997, *_NEAR_ONE}))
+
+
+class Classifier(Section):
+    """An event classifier: a Particle Transformer, at half the standard width by default."""
+
+    model: str | None = None
+    """A folder of trained folds. Without one, the classifier is trained on the analysis's events."""
+    folds: int = Field(5, ge=2, le=20)
+    """Networks to train. Each event is scored by the one that did not see it."""
+    width: int = Field(64, ge=4, le=1024)
+    """Size of an object's embedding; a multiple of `heads`."""
+    pair_width: int = Field(32, ge=1, le=512)
+    """Size of the layers that embed the features of a pair of objects."""
+    heads: int = Field(8, ge=1, le=64)
+    """Attention heads."""
+    layers: int = Field(8, ge=1, le=48)
+    """Attention blocks among the objects."""
+    class_layers: int = Field(2, ge=1, le=8)
+    """Attention blocks that gather the objects into the class token."""
+    dropout: float = Field(0.1, ge=0, lt=1)
+    """Dropout in the attention blocks."""
+    optimiser: Literal["ranger", "adamw", "muon"] = "ranger"
+    """`ranger` is the paper's. `muon` needs fewer steps."""
+    epochs: int = Field(20, ge=1, le=10_000)
+    """Passes over the training events."""
+    epoch_size: int = Field(500_000, ge=16)
+    """Most events in one pass."""
+    batch_size: int = Field(512, ge=4, le=65_536)
+    """Events in one step."""
+    learning_rate: PositiveFloat = 1e-3
+    """Peak learning rate."""
+    validation_fraction: float = Field(0.2, ge=0, le=0.5)
+    """Share of the training events that is set aside to choose the best epoch."""
+    max_events: int = Field(2_000_000, ge=100, le=50_000_000)
+    """About the most events to train on, shared evenly among the samples' slices."""
+    seed: int = Field(1, ge=0, le=2**31)
+    """Seed of the initial weights and of the order of events."""
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError("width must be a multiple of heads")
+        return self
+
+
+class Boosted(Section):
+    min_jet_dr: NonNegativeFloat = 0.8
+    """The channel uses small-R jets further than this ΔR from the W candidate."""
+    max_jets: int = Field(5, ge=0, le=20)
+    """Most small-R jets that the classifier sees."""
+    d_bc_edges: Edges = D_BC_EDGES
+    """The D_bc thresholds that the fits choose among. A pinned threshold is added to them."""
+    score_edges: Edges = SCORE_EDGES
+    """The classifier thresholds that the fits choose among."""
+    classifier: Classifier = Classifier()
+
+
+class Resolved(Section):
+    min_tags: int = Field(3, ge=0, le=10)
+    """Fewest jets in B1, B2, C1 or C2."""
+    max_jets: int = Field(6, ge=1, le=20)
+    """Most small-R jets that the classifier sees."""
+    samplings: int = Field(16, ge=1, le=256)
+    """Assignments of tag regions that efficiency weighting draws for each event."""
+    score_edges: Edges = SCORE_EDGES
+    """The classifier thresholds that the fits choose among."""
+    classifier: Classifier = Classifier()
+
+
+class RegionThresholds(Section):
+    b1: Probability
+    """B1 is prob_b at or above this."""
+    b2: Probability
+    """B2 is the remaining jets with prob_b at or above this."""
+    c1: Probability
+    """C1 is the remaining jets with prob_c at or above this."""
+    c2: Probability
+    """C2 is the remaining jets with prob_c at or above this. The rest is N."""
+
+    @model_validator(mode="after")
+    def _are_ordered(self) -> Self:
+        if self.b1 < self.b2 or self.c1 < self.c2:
+            raise ValueError("b1 and c1 are the tighter thresholds: b1 ≥ b2 and c1 ≥ c2")
+        return self
+
+
+class RegionEfficiencies(Section):
+    b1: Fraction = 0.60
+    """Share of b jets in B1."""
+    b2: Fraction = 0.10
+    """Share of b jets in B2."""
+    c1: Fraction = 0.25
+    """Share of c jets in C1."""
+    c2: Fraction = 0.25
+    """Share of c jets in C2."""
+
+    @model_validator(mode="after")
+    def _leave_a_rest(self) -> Self:
+        if self.b1 + self.b2 >= 1 or self.c1 + self.c2 >= 1:
+            raise ValueError("b1 + b2 and c1 + c2 must each be below 1")
+        return self
+
+
+class TagRegionSettings(Section):
+    sample: Name = "ttbar"
+    """The sample on whose jets the thresholds are derived."""
+    efficiencies: RegionEfficiencies = RegionEfficiencies()
+    thresholds: RegionThresholds | None = None
+    """Pinned thresholds, in place of derived ones."""

@@ -1,0 +1,1 @@
+"""The stages of a run, and how they are scheduled, kept and resumed."""

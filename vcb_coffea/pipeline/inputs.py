@@ -1,0 +1,67 @@
+"""From the patterns in an analysis file to a list of files."""
+
+import glob
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+
+from vcb_coffea import files
+from vcb_coffea.config.analysis import Analysis
+from vcb_coffea.config.samples import dataset_name
+from vcb_coffea.errors import ConfigError
+
+MAX_FILES = 200_000
+
+
+def _matches(pattern: str) -> Iterator[str]:
+    if not glob.has_magic(pattern) or os.path.isfile(pattern):
+        yield pattern
+    elif files.is_url(pattern):
+        fs, path = files.filesystem(pattern)
+        server = pattern.removesuffix(path) if pattern.endswith(path) else None
+        for match in fs.glob(path):
+            yield fs.unstrip_protocol(match) if server is None else server + match
+    else:
+        yield from glob.iglob(pattern, recursive=True)
+
+
+def expand(
+    patterns: Mapping[str, Sequence[str]], allow_missing: bool = False
+) -> dict[str, list[str]]:
+    """The files of each group of patterns. The keys say in errors where the patterns stand."""
+    listed_in: dict[str, str] = {}
+    found: dict[str, list[str]] = {}
+    for where, group in patterns.items():
+        found[where] = []
+        for pattern in group:
+            urls = sorted(islice(_matches(pattern), MAX_FILES + 1))
+            if not urls:
+                raise ConfigError(f"{where}: no file matches {pattern}")
+            if len(listed_in) + len(urls) > MAX_FILES:
+                raise ConfigError(f"{where}: past the limit of {MAX_FILES:,} files in one run")
+            for url in urls:
+                identity = url if files.is_url(url) else os.path.realpath(url)
+                if identity in listed_in:
+                    raise ConfigError(f"{where}: {url} is already listed in {listed_in[identity]}")
+                if os.path.isdir(url):
+                    raise ConfigError(f"{where}: {url} is a folder; name its files, as in *.root")
+                if not (allow_missing or files.is_url(url) or os.path.exists(url)):
+                    raise ConfigError(f"{where}: no such file: {url}")
+                listed_in[identity] = where
+            found[where] += urls
+    return found
+
+
+def dataset_files(analysis: Analysis, allow_missing: bool = False) -> dict[str, list[str]]:
+    """The files of each dataset."""
+    places, patterns = {}, {}
+    for name, sample in analysis.samples.items():
+        for part_name, part in sample.parts.items():
+            where = f"samples.{name}{f'.slices.{part_name}' if part_name else ''}.files"
+            places[dataset_name(name, part_name)], patterns[where] = where, part.files
+    found = expand(patterns, allow_missing)
+    return {dataset: found[where] for dataset, where in places.items()}
+
+
+def is_tagged(url: str) -> bool:
+    return url.lower().endswith(".parquet")
