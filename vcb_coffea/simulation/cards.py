@@ -5,6 +5,7 @@ from vcb_coffea.simulation.settings import Slice
 
 LHE_FILE = "events.lhe"
 PILE_UP_FILE = "minimum_bias.pileup"
+MINIMUM_BIAS = ["SoftQCD:inelastic = on"]
 
 _KINEMATICS = "PT Eta Phi Mass"
 _LEPTON = "PT Eta Phi Charge IsolationVar"
@@ -18,7 +19,12 @@ _LEAVES = {
     "Electron": _LEPTON,
     "Muon": _LEPTON,
     "PuppiMissingET": "MET Eta Phi",
-    "GenJet": _KINEMATICS,
+}
+_GEN_JET_LEAVES = {"GenJet": _KINEMATICS}
+_B_MESON_LEAVES = {
+    "Event": _LEAVES["Event"],
+    "Particle": f"PID {_KINEMATICS}",
+    "Track": "PID Charge PT Eta Phi D0 DZ ErrorD0 ErrorDZ",
 }
 
 
@@ -38,15 +44,22 @@ def event_settings(piece: Slice) -> list[str]:
     lines += piece.pythia
     if piece.lhe or piece.resonances:
         return [*lines, "Beams:frameType = 4", f"Beams:LHEF = {LHE_FILE}"]
-    upper = -1 if piece.pt_max is None else piece.pt_max
-    return [*lines, f"PhaseSpace:pTHatMin = {piece.pt_min}", f"PhaseSpace:pTHatMax = {upper}"]
+    return [*lines, *_pt_range(piece)]
 
 
-def reference_settings(piece: Slice) -> list[str]:
-    """The whole process at leading order, with nothing that leaves its cross section alone."""
+def cross_section_settings(piece: Slice) -> tuple[list[str], list[str]]:
+    """The hard process alone: within the slice's pT, and the whole that a total corrects."""
     process = PROCESSES[piece.process]
     quick = ["PartonLevel:all = off", "ProcessLevel:resonanceDecays = off", "Check:event = off"]
-    return [*(process.reference or process.settings), *piece.pythia, *quick]
+    return (
+        [*process.settings, *piece.pythia, *_pt_range(piece), *quick],
+        [*(process.reference or process.settings), *piece.pythia, *quick],
+    )
+
+
+def _pt_range(piece: Slice) -> list[str]:
+    upper = -1 if piece.pt_max is None else piece.pt_max
+    return [f"PhaseSpace:pTHatMin = {piece.pt_min}", f"PhaseSpace:pTHatMax = {upper}"]
 
 
 def is_complete(piece: Slice) -> bool:
@@ -58,9 +71,11 @@ def leaves(piece: Slice) -> list[str]:
     """The leaves to write. An empty list stands for all."""
     if is_complete(piece):
         return []
-    branches = [name for name in _LEAVES if name != "GenJet" or _wants_gen_jets(piece)]
+    branches = _LEAVES | _GEN_JET_LEAVES if _wants_gen_jets(piece) else _LEAVES
+    if piece.process == "b_mesons":
+        branches = _B_MESON_LEAVES
     sizes = [f"{branch}_size" for branch in branches]
-    return sizes + [f"{branch}.{leaf}" for branch in branches for leaf in _LEAVES[branch].split()]
+    return sizes + [f"{branch}.{leaf}" for branch in branches for leaf in branches[branch].split()]
 
 
 def _wants_gen_jets(piece: Slice) -> bool:

@@ -13,10 +13,11 @@ from vcb_coffea.simulation import cards, lhe
 from vcb_coffea.simulation.environment import NATIVE, Environment
 from vcb_coffea.simulation.errors import CrashError, SimulationError
 from vcb_coffea.simulation.manifest import Job, Summary
+from vcb_coffea.simulation.processes import PROCESSES
 from vcb_coffea.simulation.settings import Slice
 
 ATTEMPTS = 4
-REFERENCE_EVENTS = 30_000
+CROSS_SECTION_EVENTS = 20_000
 WORK_PREFIX = ".job-"
 # ROOT catches these faults and exits with 128 + its own number for them, 0 to 2.
 _CRASHES = {-signal.SIGSEGV, -signal.SIGBUS, -signal.SIGABRT, 128, 129, 134, 139}
@@ -40,15 +41,18 @@ class Runner:
             for process in self._running:
                 process.kill()
 
-    def reference_cross_section(self, piece: Slice, folder: Path) -> float:
-        """Leading order, in pb. The seed is fixed so that all slices share one K factor."""
-        with _work_folder(folder) as work:
-            card = cards.pythia_card(cards.reference_settings(piece), REFERENCE_EVENTS, seed=1)
-            return self._run(work, card, ["cross-section"], folder).generator_cross_section
+    def leading_order_share(self, piece: Slice, folder: Path) -> float:
+        """The slice's share in pT. The seed is fixed so that all slices have one denominator."""
+        found = []
+        for settings in cards.cross_section_settings(piece):
+            with _work_folder(folder) as work:
+                card = cards.pythia_card(settings, CROSS_SECTION_EVENTS, seed=1)
+                found.append(self._run(work, card, ["cross-section"], folder))
+        return found[0].generator_cross_section / found[1].generator_cross_section
 
     def minimum_bias(self, destination: Path, events: int, seed: int) -> None:
         with _work_folder(destination.parent) as work:
-            card = cards.pythia_card(["SoftQCD:inelastic = on"], events, seed)
+            card = cards.pythia_card(cards.MINIMUM_BIAS, events, seed)
             self._run(work, card, ["minimum-bias"], destination.parent)
             (work / cards.PILE_UP_FILE).rename(destination)
 
@@ -78,7 +82,7 @@ class Runner:
             (work / "before.tcl").write_text(cards.before_card(piece))
             (work / "after.tcl").write_text(cards.after_card(piece))
             (work / "leaves.txt").write_text("\n".join(cards.leaves(piece)))
-            shutil.copy(NATIVE / "detector.tcl", work)
+            shutil.copy(NATIVE / PROCESSES[piece.process].card, work / "detector.tcl")
             detector = piece.card.path if piece.card else "detector.tcl"
             card = cards.pythia_card(cards.event_settings(piece), len(span), seed)
             arguments = ["events", "before.tcl", detector, "after.tcl"]

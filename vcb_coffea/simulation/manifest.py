@@ -37,8 +37,9 @@ class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
     slice: Slice
     commands: list[str] = []
-    scale: float = 1.0
-    """What takes the generator's cross section to the higher-order one of this W flavour."""
+    unfiltered_cross_section: float | None = None
+    """The slice's share of a higher-order total, in pb. Without one, the generator's is used."""
+    minimum_bias_events: int = 0
     jobs: list[Job] = []
 
     @computed_field  # type: ignore[prop-decorator]
@@ -58,11 +59,14 @@ class Manifest(BaseModel):
         generated_weight = sum(job.generated_weight for job in self.jobs)
         if not generated_weight or self.slice.resonances:
             return None
+        efficiency = sum(job.weight for job in self.jobs) / generated_weight
+        if self.unfiltered_cross_section is not None:
+            return self.unfiltered_cross_section * efficiency
         # Matching decides how many events of an LHE file are generated, so those cannot weigh.
         sizes = [job.size if self.slice.lhe else job.generated for job in self.jobs]
         estimates = (job.generator_cross_section for job in self.jobs)
         mean = sum(size * value for size, value in zip(sizes, estimates, strict=True)) / sum(sizes)
-        return self.scale * mean * sum(job.weight for job in self.jobs) / generated_weight
+        return mean * efficiency
 
     def missing(self, events: int, per_job: int) -> list[range]:
         """The jobs that would bring the slice to `events`."""

@@ -50,6 +50,7 @@ class Process:
     """Probability of a leptonic decay, for processes with slices in W flavour."""
     replaces: str | None = None
     """For W → bc samples, the inclusive sample whose W → bc events they stand in for."""
+    card: str = "cms.tcl"
 
 
 _TOP_PAIR = ("Top:gg2ttbar = on", "Top:qqbar2ttbar = on")
@@ -83,4 +84,9 @@ PROCESSES: dict[str, Process] = {
     ),
     "top_jets": Process(_TOP_PAIR, pt=(200.0, None), leptonic_w=0.0),
     "qcd": Process(("HardQCD:all = on",), pt=(200.0, None)),
+    # Strange hadrons stay whole, as tracks from their distant decays would not be long tracks.
+    "b_mesons": Process(
+        ("HardQCD:hardbbbar = on", "ParticleDecays:limitTau0 = on", "Vcb:forwardB = on"),
+        card="lhcb.tcl",
+    ),
 }

@@ -1,6 +1,7 @@
 """Brings slices up to a number of events, in parallel, keeping the jobs that are done."""
 
 import itertools
+import math
 import shutil
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
@@ -104,15 +105,16 @@ def _prepare(runner: Runner, piece: Slice, folder: Path, events: int) -> Manifes
     else:
         record = Manifest(slice=piece)
         if total := PROCESSES[piece.process].total:
-            reference = runner.reference_cross_section(piece, folder)
-            record.scale = total * hadronic_share(piece.w_decay) / reference
+            share = hadronic_share(piece.w_decay) * runner.leading_order_share(piece, folder)
+            record.unfiltered_cross_section = total * share
     # A run that was killed between a job's end and its record leaves a file to be made again.
     for path in set(folder.glob("events_*.root")) - {folder / job.file for job in record.jobs}:
         path.unlink()
-    if not (folder / cards.PILE_UP_FILE).exists():
-        size = min(MAX_MINIMUM_BIAS_EVENTS, round(piece.pile_up * max(events, 20) / 2))
-        size = max(size, 100) if piece.pile_up else 0
-        runner.minimum_bias(folder / cards.PILE_UP_FILE, size, piece.job_seed("pile-up"))
+    # Delphes wants the file even when it draws nothing from it.
+    pool = min(MAX_MINIMUM_BIAS_EVENTS, math.ceil(piece.pile_up * events))
+    if pool > record.minimum_bias_events or not (folder / cards.PILE_UP_FILE).exists():
+        runner.minimum_bias(folder / cards.PILE_UP_FILE, pool, piece.job_seed("pile-up"))
+        record.minimum_bias_events = pool
     return record
 
 

@@ -59,7 +59,7 @@ def snippet(output: Path) -> str:
             }
             for record in records
         }
-        sample.update(slices["all"] if "all" in slices else {"slices": slices})
+        sample.update(slices.get("all", {"slices": slices}))
         if gap := first_gap([record.slice for record in records]):
             notes.append(f"INCOMPLETE: {name} has no slice for {gap}.")
         if records[0].slice.lhe:

@@ -22,6 +22,7 @@
 #include "TTree.h"
 #include "classes/DelphesPileUpWriter.h"
 #include "physics.h"
+#include "puppi.h"
 #include "record.h"
 
 namespace {
@@ -29,10 +30,12 @@ namespace {
 class Generator {
  public:
   Pythia8::Pythia pythia{"", false};
+  int meson = 0;
 
   Generator() {
-    for (const char *flag : {"Vcb:oneLeptonicW", "Vcb:tW", "Vcb:pruneRecord"})
+    for (const char *flag : {"Vcb:oneLeptonicW", "Vcb:tW", "Vcb:pruneRecord", "Vcb:forwardB"})
       pythia.settings.addFlag(flag, false);
+    pythia.settings.addFlag("Vcb:repairPuppi", true);
     pythia.settings.addParm("Vcb:leptonPt", 0.0, true, false, 0.0, 0.0);
     if (!pythia.readFile("pythia.cmnd")) throw std::runtime_error("Pythia rejects a setting");
     if (pythia.flag("JetMatching:merge")) {
@@ -43,6 +46,8 @@ class Generator {
     if (pythia.flag("Vcb:tW")) pythia.setSigmaPtr(std::make_shared<GluonBottomToTopW>());
     wanted = pythia.mode("Main:numberOfEvents");
     leptonPt = pythia.parm("Vcb:leptonPt");
+    forwardB = pythia.flag("Vcb:forwardB");
+    repairPuppi = pythia.flag("Vcb:repairPuppi");
     if (wanted > 0 && !pythia.init()) throw std::runtime_error("Pythia could not start");
   }
 
@@ -56,7 +61,8 @@ class Generator {
       }
       ++generated;
       generatedWeight += pythia.info.weight();
-      if (leptonPt > 0 && !hasLepton(pythia.event, leptonPt)) {
+      if (forwardB) meson = findForwardB(pythia.event);
+      if ((forwardB && !meson) || (leptonPt > 0 && !hasLepton(pythia.event, leptonPt))) {
         if (generated > 1000 * (kept + 5)) throw std::runtime_error("no events pass the filter");
         continue;
       }
@@ -79,6 +85,7 @@ class Generator {
 
  private:
   std::unique_ptr<Pythia8::CombineMatchingInput> matching;
+  bool forwardB = false;
   long wanted = 0, generated = 0, kept = 0, failed = 0;
   double leptonPt = 0, generatedWeight = 0, keptWeight = 0;
 };
@@ -146,16 +153,20 @@ void writeEvents(Generator &generator, const std::vector<std::string> &cards) {
   RecordConverter converter(delphes, pythia.flag("Vcb:pruneRecord"));
   delphes.InitTask();
   gRandom->SetSeed(pythia.mode("Random:seed"));
+  PileUpCheck pileUp(configuration, delphes);
   TTree *tree = outputTree(*writer.GetTree(), file);
 
   while (generator.next()) {
     writer.Clear();
     delphes.Clear();
-    converter.convert(pythia.event);
+    if (generator.meson) converter.convertAround(pythia.event, generator.meson);
+    else converter.convert(pythia.event);
     delphes.ProcessTask();
+    pileUp.count();
     describe(*static_cast<HepMCEvent *>(events->NewEntry()), pythia.info, generator.count() - 1);
     if (tree->Fill() < 0) throw std::runtime_error("cannot write events.root");
   }
+  pileUp.verify();
   delphes.FinishTask();
   tree->Write("", TObject::kOverwrite);
   writer.GetTree()->SetDirectory(nullptr);

@@ -66,3 +66,17 @@ inline bool hasLepton(const Pythia8::Event &event, double minPt) {
   }
   return false;
 }
+
+// The B0 or Bs of highest pT within LHCb's acceptance, or 0. An event whose meson flies backwards
+// is turned around.
+inline int findForwardB(Pythia8::Event &event) {
+  int best = 0;
+  for (int i = 1; i < event.size(); ++i) {
+    const Pythia8::Particle &p = event[i];
+    if (p.idAbs() != 511 && p.idAbs() != 531) continue;
+    const bool accepted = p.pT() > 2.0 && std::abs(p.eta()) > 2.0 && std::abs(p.eta()) < 5.0;
+    if (accepted && (!best || p.pT() > event[best].pT())) best = i;
+  }
+  if (best && event[best].pz() < 0) event.rot(M_PI, 0.0);
+  return best;
+}

@@ -39,6 +39,17 @@ class RecordConverter {
     }
   }
 
+  // Stores one B meson alone, and lets the detector see the forward particles that are not its
+  // decay products.
+  void convertAround(const Pythia8::Event &event, int meson) {
+    all->Add(toCandidate(event[meson]));
+    std::vector<bool> decayProduct(event.size());
+    for (int i : event[meson].daughterListRecursive()) decayProduct[i] = true;
+    for (int i = 1; i < event.size(); ++i)
+      if (event[i].isFinal() && event[i].isCharged() && event[i].eta() > 1.5 && !decayProduct[i])
+        stable->Add(toCandidate(event[i]));
+  }
+
  private:
   static bool isParton(const Pythia8::Particle &p) { return p.idAbs() <= 5 || p.id() == 21; }
 
