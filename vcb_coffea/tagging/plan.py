@@ -107,6 +107,5 @@ def _declared_layout(session: Any, card: ModelCard) -> Layout:
 def _same(card: ModelCard, found: NDArray[Any], expected: NDArray[Any]) -> bool:
     """Probabilities are compared by ratio too, as discriminants divide small ones."""
     classes, outputs = slice(len(card.classes)), slice(len(card.outputs))
-    return np.allclose(
-        found[:, outputs], expected[:, outputs], rtol=2e-5, atol=2e-5
-    ) and np.allclose(found[:, classes], expected[:, classes], rtol=1e-3, atol=1e-30)
+    close = np.allclose(found[:, outputs], expected[:, outputs], rtol=2e-5, atol=2e-5)
+    return close and np.allclose(found[:, classes], expected[:, classes], rtol=1e-3, atol=1e-30)

@@ -1,6 +1,7 @@
 """Delphes files: select events, trace their truth, and tag the jets that the analysis uses."""
 
 from vcb_coffea.sources.delphes.branches import TREE, recognises
+from vcb_coffea.sources.delphes.deferred import read_tree
 from vcb_coffea.sources.delphes.leaves import Leaves, Lists
 from vcb_coffea.sources.delphes.nano import NanoLeaves
 from vcb_coffea.sources.delphes.objects import LARGE_R, SMALL_R, Objects, read_objects
@@ -23,6 +24,7 @@ __all__ = [
     "jet_particles",
     "open_blocks",
     "read_objects",
+    "read_tree",
     "recognises",
     "tag_chunk",
     "tag_events",

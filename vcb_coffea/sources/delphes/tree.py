@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from vcb_coffea.errors import BadFileError, InputError
 from vcb_coffea.sources.base import open_root, reading
 from vcb_coffea.sources.delphes.branches import CANDIDATES, SOFT_DROP, TREE
+from vcb_coffea.sources.delphes.deferred import described, read_tree
 from vcb_coffea.sources.delphes.leaves import Indices, Lists
 from vcb_coffea.sources.delphes.references import parse_references
 
@@ -23,12 +24,16 @@ BLOCK_BYTES = 40 * 2**20
 """One leaf of each big collection adds up to this in a block, which bounds a worker's memory."""
 MAX_BLOCK_EVENTS = 10_000
 
+# Spelled out, since uproot would parse every class description in the file to find it.
+_LORENTZ_VECTOR = np.dtype([("byte_count", ">u4"), ("headers", "V28"), ("components", ">f8", 4)])
+_FIVE_VECTORS = np.dtype((np.void, 5 * _LORENTZ_VECTOR.itemsize))
+
 
 @contextmanager
 def open_tree(url: str) -> Iterator[Any]:
     with open_root(url) as file:
         with reading(url):
-            tree = file.get(TREE)
+            tree = read_tree(file, TREE)
         if tree is None:
             raise BadFileError(f"{url}: has no tree named {TREE}")
         yield tree
@@ -47,7 +52,8 @@ def open_blocks(url: str, start: int = 0, stop: int | None = None) -> Iterator["
             raise InputError(f"{url}: has {tree.num_entries} entries, so no {start} to {stop}")
         branches = leaves_of(tree)
         big = [branches[name] for name in ("Particle.PID", f"{CANDIDATES}.PT") if name in branches]
-        total_bytes = sum(branch.member("fTotBytes") for branch in big)
+        with reading(url):
+            total_bytes = sum(described(branch).member("fTotBytes") for branch in big)
         size = min(MAX_BLOCK_EVENTS, BLOCK_BYTES * tree.num_entries // max(total_bytes, 1))
         n_blocks = max(1, -(-(stop - start) // max(size, 1)))
         for first, last in pairwise(np.linspace(start, stop, n_blocks + 1).round().astype(int)):
@@ -68,7 +74,10 @@ class TreeLeaves:
         return len(self._entries)
 
     def read(self, name: str, events: Indices | None = None) -> Lists:
-        stored = self._branch(name).interpretation.content.from_dtype
+        layout = self._branch(name).interpretation
+        if type(getattr(layout, "content", None)) is not uproot.AsDtype or layout.header_bytes:
+            raise InputError(f"{self.url}: {name} is not stored as Delphes stores it")
+        stored = layout.content.from_dtype
         return self._lists(name, events, stored, stored.newbyteorder("="))
 
     def references(self, collection: str, event: Indices, index: Indices) -> Lists:
@@ -80,17 +89,17 @@ class TreeLeaves:
 
     def soft_drop(self, collection: str, event: Indices, index: Indices) -> NDArray[np.float64]:
         name = f"{collection}.{SOFT_DROP}"
-        five_vectors = self._branch(name).interpretation.content.from_dtype
-        opaque = np.dtype((np.void, five_vectors.itemsize))
-        chosen = self._lists(name, event, opaque, opaque).at(event, index)
-        first = chosen.view(five_vectors.base)[:: five_vectors.shape[0]]
-        components = [first[field] for field in ("fP/fX", "fP/fY", "fP/fZ", "fE")]
-        return np.stack(components, axis=1, dtype=np.float64)
+        chosen = self._lists(name, event, _FIVE_VECTORS, _FIVE_VECTORS).at(event, index)
+        first = chosen.view(_LORENTZ_VECTOR)[::5]
+        if (first["byte_count"] != 0x40000000 + _LORENTZ_VECTOR.itemsize - 4).any():
+            raise InputError(f"{self.url}: {name} does not hold five TLorentzVectors a jet")
+        return first["components"].astype(np.float64)
 
     def _branch(self, name: str) -> Any:
         if name not in self._branches:
             raise InputError(f"{self.url}: lacks the branch {name}")
-        return self._branches[name]
+        with reading(self.url):
+            return described(self._branches[name])
 
     def _lists(
         self, name: str, events: Indices | None, stored: np.dtype[Any], native: np.dtype[Any]
