@@ -18,9 +18,13 @@ class TritonSettings(Section):
     root_certificates: str | None = None
     """A PEM file, on each worker, of authorities to trust in place of the usual ones."""
     token_variable: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")] | None = None
-    """The environment variable, on each worker, that holds a bearer token. Needs `tls`."""
+    """The environment variable, on each worker, that holds a token. Needs `tls`."""
+    token_header: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]+$")] = "authorization"
+    """The header that carries the token. In `authorization` it follows the word Bearer."""
     requests_in_flight: Annotated[int, Field(ge=1, le=64)] = 4
     """How many requests each worker keeps waiting at the server."""
+    jets_a_request: Annotated[int, Field(ge=1, le=512)] = 256
+    """The most jets in one request."""
     retry_seconds: Annotated[float, Field(ge=0, le=3600)] = 30.0
     """How long a server may be away before the run stops."""
     request_seconds: PositiveFloat = 120.0

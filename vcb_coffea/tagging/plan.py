@@ -50,7 +50,7 @@ def make_plan(model: Model) -> Plan:
     except Exception as error:  # ONNX Runtime's errors have no common base
         raise ModelError(f"model {card.name} cannot be loaded: {first_line(error)}") from error
     safe = _declared_layout(session, card)
-    jets = probe_jets(card, card.inputs.max_particles)
+    jets = probe_jets(card)
     try:
         expected = run(session, safe, jets)
     except Exception as error:

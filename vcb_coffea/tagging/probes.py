@@ -15,10 +15,10 @@ from vcb_coffea.tagging.inputs import (
 _LENGTHS = (1, 3, 3, 3, 8, 8, 21)
 
 
-def probe_jets(card: ModelCard, longest: int) -> Particles:
+def probe_jets(card: ModelCard) -> Particles:
     """Jet-like sprays, some across φ = π, so that a trained network does not saturate."""
     rng = np.random.default_rng(0)
-    counts = np.minimum(_LENGTHS, longest)
+    counts = np.minimum(_LENGTHS, card.inputs.max_particles)
     jet = np.repeat(np.arange(len(counts)), counts)
     pt = 0.5 + rng.exponential(12, len(jet))
     delta_eta, delta_phi = rng.normal(0, 0.12, (2, len(jet)))

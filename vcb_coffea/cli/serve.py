@@ -1,0 +1,80 @@
+"""`vcb serve`."""
+
+import os
+import signal
+import sys
+
+import click
+
+MODEL_HELP = "published, compact, a model folder or an ONNX file."
+
+
+@click.command()
+@click.option(
+    "--port", type=click.IntRange(1, 65535), default=8001, show_default=True, help="gRPC port."
+)
+@click.option("--sophon", metavar="M", default="published", show_default=True, help=MODEL_HELP)
+@click.option("--sophon-ak4", metavar="M", default="published", show_default=True, help=MODEL_HELP)
+@click.option(
+    "--model",
+    "folders",
+    metavar="FOLDER",
+    multiple=True,
+    help="Also serve each model in or under this folder, such as event classifiers.",
+)
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="The address to listen on. Anyone who can reach it can use the server.",
+)
+@click.option(
+    "--device",
+    type=click.Choice(["auto", "cpu", "gpu"], case_sensitive=False),
+    default="auto",
+    show_default=True,
+    help="auto takes the GPU where there is one.",
+)
+@click.option(
+    "--instances",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    help="Copies of each tagger.  [default: 2 on a GPU; else one a core, up to 8]",
+)
+def command(
+    port: int,
+    sophon: str,
+    sophon_ak4: str,
+    folders: tuple[str, ...],
+    host: str,
+    device: str,
+    instances: int | None,
+) -> None:
+    """Start NVIDIA's Triton server with the taggers.
+
+    The first use downloads the server into an environment of its own.
+
+    \b
+    Examples:
+      vcb serve --port 8001 --sophon compact --sophon-ak4 compact
+      vcb run analysis.yml -o out --triton 127.0.0.1:8001
+    """
+    from vcb_coffea.serving.environment import has_gpu, require_supported_system
+    from vcb_coffea.serving.repository import gather_models
+    from vcb_coffea.serving.serve import serving
+
+    require_supported_system()
+    models = gather_models(sophon, sophon_ak4, folders)
+    gpu = device != "cpu" and has_gpu()
+    if device == "gpu" and not gpu:
+        raise click.ClickException("nvidia-smi finds no GPU")
+    instances = instances or (2 if gpu else min(len(os.sched_getaffinity(0)), 8))
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(stop, lambda *_: sys.exit(0))
+    with serving(
+        models, port, host=host.strip(), gpu=gpu, instances=instances, announce=click.echo
+    ) as server:
+        names = ", ".join(model.card.name for model in models)
+        click.echo(f"Serving {names} on the {'GPU' if gpu else 'CPU'}. Log: {server.log}")
+        click.echo(f"READY: use --triton {server.url}. Stop with Ctrl-C.")
+        raise server.failure(f"ended with status {server.wait()}")

@@ -1,0 +1,108 @@
+"""Triton model repositories."""
+
+import json
+import posixpath
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import onnx
+from google.protobuf import text_format
+
+from vcb_coffea import files
+from vcb_coffea.errors import ConfigError, ModelError
+from vcb_coffea.files import Location
+from vcb_coffea.serving.protocol import CHECKSUM_PARAMETER, MAX_BATCH, schema, version_of
+from vcb_coffea.tagging import batches
+from vcb_coffea.tagging.cards import CARD_FILE, ONNX_FILE, Model, load_model, resolve_model
+from vcb_coffea.tagging.inputs import INPUT_NAMES
+from vcb_coffea.tagging.plan import Plan, make_plan
+
+_GPU_QUEUE_MICROSECONDS = 2000
+
+
+@dataclass(frozen=True)
+class Deployment:
+    backend: Literal["onnxruntime", "python"] = "onnxruntime"
+    """NVIDIA's container has the first. The server from PyPI has only the second."""
+    gpu: bool = True
+    instances: int = 2
+    """Copies of each tagger, on each GPU or on the CPU. An event classifier gets one."""
+
+
+def gather_models(sophon: str, sophon_ak4: str, folders: Sequence[str] = ()) -> list[Model]:
+    """The two taggers, and every model in or under some folders."""
+    models = [resolve_model(sophon, "large_r"), resolve_model(sophon_ak4, "small_r")]
+    for folder in folders:
+        cards = sorted(Path(folder).expanduser().rglob(CARD_FILE))
+        if not cards:
+            raise ModelError(f"{folder}: no model folder, with its {CARD_FILE}, is in or under it")
+        models += [load_model(card.parent) for card in cards]
+    return list({(model.card.name, model.sha256): model for model in models}.values())
+
+
+def write_repository(folder: Location, models: Sequence[Model], deployment: Deployment) -> None:
+    """A folder for each model, which is loaded and checked first."""
+    for name, count in Counter(model.card.name for model in models).items():
+        if count > 1:
+            raise ConfigError(f"{count} models are named {name}; rename them in their cards")
+    contents = {}
+    for model in models:
+        plan, version = make_plan(model), f"{model.card.name}/{version_of(model)}"
+        in_python = deployment.backend == "python"
+        # The rewritten graph is tuned for CPUs, and needs the Python backend to remove padding.
+        contents[f"{version}/{ONNX_FILE}"] = (
+            plan.onnx if in_python and not deployment.gpu else model.onnx
+        )
+        if in_python:
+            contents[f"{version}/model.py"] = Path(__file__).with_name("backend.py").read_bytes()
+            contents[f"{version}/batches.py"] = Path(batches.__file__).read_bytes()
+        config = text_format.MessageToString(_config(model, plan, deployment))
+        contents[f"{model.card.name}/config.pbtxt"] = config.encode()
+    for name, content in contents.items():
+        files.write_bytes(posixpath.join(files.absolute(folder), name), content)
+
+
+def _config(model: Model, plan: Plan, deployment: Deployment) -> Any:
+    """Built as a message of Triton's own schema, which refuses unknown fields and values."""
+    card, graph = model.card, onnx.load_from_string(model.onnx).graph
+    in_python = deployment.backend == "python"
+    layout = plan.layout if in_python and not deployment.gpu else plan.original_layout
+    if layout.batch is not None and not in_python:
+        raise ModelError(f"model {card.name} has a fixed batch size; export it with a free one")
+    channels = dict(zip(INPUT_NAMES, (card.inputs.features, 4, 1), strict=True))
+    taken = {item.name for item in graph.input}
+    on_gpu = deployment.gpu and not in_python  # the Python backend opens the GPU itself
+    config = schema.ModelConfig(
+        name=card.name,
+        backend=deployment.backend,
+        max_batch_size=MAX_BATCH,
+        version_policy={"specific": {"versions": [version_of(model)]}},
+        input=[
+            {"name": name, "data_type": "TYPE_FP32", "dims": [count, layout.length or -1]}
+            for name, count in channels.items()
+            if in_python or name in taken
+        ],
+        output=[{"name": graph.output[0].name, "data_type": "TYPE_FP32", "dims": [plan.width]}],
+        instance_group=[
+            {
+                "count": 1 if card.kind == "event" else deployment.instances,
+                "kind": "KIND_GPU" if on_gpu else "KIND_CPU",
+            }
+        ],
+        parameters={CHECKSUM_PARAMETER: {"string_value": model.sha256}},
+    )
+    if deployment.gpu:
+        # On a CPU, joining requests gains nothing and leaves other instances idle.
+        config.dynamic_batching.max_queue_delay_microseconds = _GPU_QUEUE_MICROSECONDS
+    if in_python:
+        config.parameters["run"].string_value = json.dumps(
+            {"gpu": deployment.gpu, "layout": layout}
+        )
+    if on_gpu:
+        # TensorFloat-32 keeps 10 bits of each number, which would move scores by about 1e-3.
+        cuda = config.optimization.execution_accelerators.gpu_execution_accelerator.add(name="cuda")
+        cuda.parameters["use_tf32"] = "0"
+    return config
