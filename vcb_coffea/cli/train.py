@@ -43,11 +43,13 @@ def command(
       vcb train sophon JetClassII/*.parquet -o sophon --workers 8
       vcb train sophon_ak4 --import model.pt -o imported
       vcb train analysis.yml -o out
+      vcb train b_flavour samples/b_mesons/*/*.root -o b-flavour
     """
     if not all(importlib.util.find_spec(name) for name in ("torch", "weaver")):
         raise ConfigError("training needs torch and weaver-core: pip install 'vcb-coffea[train]'")
     from rich.console import Console
 
+    from vcb_coffea.b_flavour import is_flavour_recipe
     from vcb_coffea.training.recipe import is_analysis, load_recipe
 
     training_options = bool(inputs or start_from or cache or workers)
@@ -57,6 +59,17 @@ def command(
         from vcb_coffea.pipeline.run import prepare_analysis
 
         prepare_analysis(recipe, output)
+        return
+
+    if is_flavour_recipe(recipe):
+        if not inputs or weights or start_from or cache or workers:
+            raise click.UsageError("b_flavour takes FILES from `vcb simulate b_mesons`, and -o")
+        from vcb_coffea.b_flavour.study import FlavourRecipe, train_flavour_tagger
+
+        console = Console()
+        with console.status("Training"):
+            study = train_flavour_tagger(FlavourRecipe.named(recipe), inputs, output)
+        console.print(study.table())
         return
 
     chosen = load_recipe(recipe)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from vcb_coffea.tagging.inputs import flat_indices
 
 TOP, ELECTRON, MUON, TAU, GLUON = 6, 11, 13, 15, 21
-_RESONANCES = (TOP, 23, 24, 25, 32, 33, 34, 35, 36, 37)
+RESONANCES = (TOP, 23, 24, 25, 32, 33, 34, 35, 36, 37)
 _PARTONS = (1, 2, 3, 4, 5, GLUON)
 _HARD = 23
 _MOST_TAU_COPIES = 20
@@ -73,7 +73,7 @@ class Record:
         rows = self._of_kind(*_PARTONS, ELECTRON, MUON, TAU)
         # The status leaves out what a top radiates before it decays.
         decayed = np.isin(self.status[rows], (1, 2, _HARD))
-        return rows[decayed & np.isin(self.mother_pid(rows), _RESONANCES)]
+        return rows[decayed & np.isin(self.mother_pid(rows), RESONANCES)]
 
     def visible_pid(self, rows: NDArray[Any]) -> NDArray[Any]:
         """Their PID, but for a τ that decays to an electron or a muon, that lepton's."""
@@ -101,8 +101,8 @@ class Record:
     def hadron_neutrinos(self) -> NDArray[np.int64]:
         """Neutrinos that are not from a resonance or a τ."""
         rows = self._of_kind(12, 14, 16)
-        prompt = np.isin(self.mother_pid(rows), (*_RESONANCES, TAU, 12, 14, 16))
+        prompt = np.isin(self.mother_pid(rows), (*RESONANCES, TAU, 12, 14, 16))
         return rows[(self.status[rows] == 1) & ~prompt]
 
-    def has_resonance(self, events: NDArray[Any]) -> NDArray[np.bool_]:
-        return np.isin(events, self.event[self._of_kind(*_RESONANCES)])
+    def contains(self, events: NDArray[Any], *pids: int) -> NDArray[np.bool_]:
+        return np.isin(events, self.event[self._of_kind(*pids)])

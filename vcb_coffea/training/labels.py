@@ -61,7 +61,7 @@ class _Content:
         self.n_jets = len(jets.event)
         self.jet, rows = record.near(jets, record.decay_products(), radius)
         self.pid = record.visible_pid(rows)
-        self.from_top = record.mother_pid(rows) == TOP
+        self.mother_pid = record.mother_pid(rows)
         self.total = self.count(np.ones(len(rows), dtype=bool))
         parents = np.unique(np.stack([self.jet, record.mother[rows]]), axis=1)
         self.parents = np.bincount(parents[0], minlength=self.n_jets)
@@ -114,7 +114,7 @@ def prong_labels(jets: Directions, record: Record) -> NDArray[np.int16]:
     quarks = {"b": found.of(5), "c": found.of(4), "s": found.of(3), "q": found.of(1, 2)}
     b, c, n_quarks = quarks["b"], quarks["c"], found.of(1, 2, 3, 4, 5)
     leptons, gluons = found.of(ELECTRON, MUON, TAU), found.of(GLUON)
-    tops = found.count(found.from_top)
+    tops = found.count(found.mother_pid == TOP)
 
     two_body = (total == 2) & (parents == 1)
     conditions = [("X_gg", two_body & (gluons == 2)), ("X_leptons", two_body & (leptons == 2))]
@@ -131,7 +131,8 @@ def prong_labels(jets: Directions, record: Record) -> NDArray[np.int16]:
         ("Top_bqq", top & (n_quarks == 3)),
     ]
 
-    bosons = (tops == 0) & (parents == 2) & (b == 0)
+    from_bosons = found.count(np.isin(found.mother_pid, (23, 24))) == total
+    bosons = from_bosons & (parents == 2) & (b == 0) & ~record.contains(jets.event, TOP)
     conditions.append(("VV_lqq", bosons & (total == 3) & (leptons == 1)))
     conditions += [
         (f"VV_{n}q_{charms}c", bosons & (total == n) & (n_quarks == n) & (c == charms))

@@ -22,7 +22,7 @@ from vcb_coffea.training.labels import Truth
 MAX_FILES = 100_000
 _MAX_ABS_ETA = 4.9  # a jet further forward may have no constituent that the taggers take
 _PARQUET_ROWS = 5000
-_PARTICLE_COLUMNS = {
+_PART_COLUMNS = {
     **{name: f"part_{name}" for name in ("px", "py", "pz", "energy", "charge")},
     "delta_eta": "part_deta",
     "delta_phi": "part_dphi",
@@ -87,7 +87,7 @@ def read_jets(url: str, truth: Truth) -> Iterator[tuple[Jets, Particles]]:
 
 def _jetclass2(url: str) -> Iterator[tuple[Jets, Particles]]:
     with _open_parquet(url) as table:
-        wanted = [*_JET_COLUMNS, *_PARTICLE_COLUMNS.values()]
+        wanted = [*_JET_COLUMNS, *_PART_COLUMNS.values()]
         if missing := sorted(set(wanted) - set(table.schema_arrow.names)):
             raise InputError(f"{url}: not JetClass-II, as it lacks {', '.join(missing[:4])}")
         first = 0
@@ -97,9 +97,7 @@ def _jetclass2(url: str) -> Iterator[tuple[Jets, Particles]]:
                 raise InputError(f"{url}: jet_label has a value that is none of Sophon's classes")
             constituents = Constituents(
                 counts=np.asarray(rows["part_px"].value_lengths()),
-                **{
-                    key: np.asarray(rows[name].flatten()) for key, name in _PARTICLE_COLUMNS.items()
-                },
+                **{key: np.asarray(rows[name].flatten()) for key, name in _PART_COLUMNS.items()},
             )
             particles = build_particles(constituents, pt, energy, scale_to_pt=LARGE_R_SCALE_PT)
             if not (np.isfinite(particles.features).all() and particles.lengths.all()):

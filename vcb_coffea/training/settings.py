@@ -58,7 +58,7 @@ class VertexNet(Section):
     tracks: int = Field(8, ge=2, le=64)
     """How many tracks attend to each other. All constituents enter the jet's summary."""
     width: Width = 48
-    pair_width: Width = 24
+    pair_width: Width = 16
     num_heads: int = Field(4, ge=1, le=64)
     num_layers: int = Field(2, ge=1, le=64)
     dropout: Fraction = 0.0

@@ -20,18 +20,18 @@ class _TrackBlock(nn.Module):
         self.heads, self.head_width = size.num_heads, size.width // size.num_heads
         self.before_attention = nn.LayerNorm(size.width)
         self.project = nn.Linear(size.width, 3 * size.width)
-        self.pair_bias = nn.Linear(size.pair_width, size.num_heads, bias=False)
         self.mix = nn.Linear(size.width + size.num_heads * size.pair_width, size.width)
         self.before_layers = nn.LayerNorm(size.width)
         self.layers = _two_layers(size.width, 2 * size.width, size.width)
         self.dropout = nn.Dropout(size.dropout)
 
-    def forward(self, tracks: Tensor, pairs: Tensor, absent: Tensor) -> Tensor:
+    def forward(self, tracks: Tensor, pairs: Tensor, bias: Tensor) -> Tensor:
         projected = self.project(self.before_attention(tracks))
         split = projected.reshape(-1, tracks.shape[1], 3, self.heads, self.head_width)
         query, key, value = split.permute(2, 0, 3, 1, 4).unbind(0)
         logits = query @ key.transpose(2, 3) * self.head_width**-0.5
-        attention = (logits + self.pair_bias(pairs).permute(0, 3, 1, 2) + absent).softmax(3)
+        # On a CPU, a softmax over a short last axis is slow, so the keys go first for it.
+        attention = (logits + bias).permute(0, 3, 1, 2).softmax(1).permute(0, 2, 3, 1)
         from_tracks = (attention @ value).transpose(1, 2).flatten(2)
         from_pairs = (attention.transpose(1, 2) @ pairs).flatten(2)
         tracks = tracks + self.dropout(self.mix(torch.cat([from_tracks, from_pairs], dim=2)))
@@ -42,20 +42,21 @@ class VertexNetwork(nn.Module):
     def __init__(self, size: VertexNet, n_outputs: int) -> None:
         super().__init__()
         width = size.width
-        self.n_tracks = size.tracks
+        self.n_tracks, self.heads = size.tracks, size.num_heads
         self.constituents = _two_layers(inputs.CONSTITUENT_INPUTS, width, width)
         self.pairs = _two_layers(inputs.PAIR_INPUTS, size.pair_width, size.pair_width)
         self.jet_to_pairs = nn.Linear(inputs.JET_INPUTS, inputs.PAIR_INPUTS, bias=False)
+        self.pair_biases = nn.Linear(size.pair_width, size.num_layers * size.num_heads, bias=False)
         self.pairs_to_tracks = nn.Linear(size.pair_width, width)
         self.context = nn.Linear(2 * width + inputs.JET_INPUTS, width)
         self.blocks = nn.ModuleList(_TrackBlock(size) for _ in range(size.num_layers))
         self.after_blocks = nn.LayerNorm(width)
         self.summary = nn.Sequential(
             nn.Linear(4 * width + inputs.JET_INPUTS, 2 * width),
-            nn.ReLU(),
+            nn.ReLU(inplace=True),
             nn.Dropout(size.dropout),
             nn.Linear(2 * width, 2 * width),
-            nn.ReLU(),
+            nn.ReLU(inplace=True),
         )
         self.output = nn.Linear(2 * width, n_outputs)
 
@@ -74,12 +75,13 @@ class VertexNetwork(nn.Module):
         context = torch.cat([pooled.flatten(1), whole], dim=1)
 
         pairs = self.pairs(pairs + self.jet_to_pairs(whole)[:, None, None]).relu()
-        weights = is_track[:, None, :] / 4
+        shared = (pairs * (is_track / 4)[:, None, :, None]).sum(2)
         tracks = inputs.take(constituents, chosen) + self.context(context)[:, None]
-        tracks = tracks + self.pairs_to_tracks((weights[:, None] @ pairs)[:, :, 0])
+        tracks = tracks + self.pairs_to_tracks(shared)
         absent = (is_track[:, None, None, :] - 1) * 1e4
-        for block in self.blocks:
-            tracks = block(tracks, pairs, absent)
+        biases = self.pair_biases(pairs).permute(0, 3, 1, 2) + absent
+        for block, bias in zip(self.blocks, biases.split(self.heads, dim=1), strict=True):
+            tracks = block(tracks, pairs, bias)
 
         tracks = self.after_blocks(tracks).relu() * is_track[:, :, None]
         gathered = [context, tracks.sum(1) / 4, tracks.amax(1)]

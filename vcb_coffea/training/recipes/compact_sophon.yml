@@ -45,9 +45,9 @@ reweighting:
 # As compact_sophon_ak4 but for the number of tracks, so that training can start from that one.
 architecture:
   kind: vertex
-  tracks: 14
+  tracks: 12
   width: 48
-  pair_width: 24
+  pair_width: 16
   num_layers: 2
 
 optimisation:

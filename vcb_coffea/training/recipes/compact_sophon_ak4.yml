@@ -31,10 +31,9 @@ discriminants:
 
 reweighting:
   bins:
-    pt: [20, 30, 45, 70, 110, 170, 260, 400, 1000]
-    abs_eta: [0, 0.8, 1.5, 2.5]
-  shape: pooled
-  max_weight: 4
+    pt: [20, 30, 42, 60, 85, 120, 170, 250, 1000]
+    abs_eta: [0, 0.6, 1.3, 2.5]
+  max_weight: 3
   shares:
     - {classes: [b], weight: 1}
     - {classes: [c], weight: 1}
@@ -45,14 +44,15 @@ architecture:
   kind: vertex
   tracks: 8
   width: 48
-  pair_width: 24
+  pair_width: 16
   num_layers: 2
 
 optimisation:
   optimiser: muon
-  learning_rate: 4e-3
-  weight_decay: 0.1
+  learning_rate: 5e-3
+  weight_decay: 0.15
   decay_fraction: 0.7
   batch_size: 512
-  epochs: 10
+  epochs: 20
+  examples_per_epoch: 100000
 validation_fraction: 0.05

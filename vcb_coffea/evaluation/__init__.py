@@ -1,0 +1,1 @@
+"""The performance of jet taggers, with statistical errors."""

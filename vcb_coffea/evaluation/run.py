@@ -1,0 +1,171 @@
+"""From files and taggers to an evaluation's tables and figures."""
+
+import io
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+from rich.console import Console
+from rich.progress import track
+
+from vcb_coffea import files
+from vcb_coffea.errors import ConfigError, InputError
+from vcb_coffea.evaluation import scored
+from vcb_coffea.evaluation.large_r import large_r_tables
+from vcb_coffea.evaluation.plots import figures
+from vcb_coffea.evaluation.results import Evaluation
+from vcb_coffea.evaluation.scored import Columns, Scored, joined
+from vcb_coffea.evaluation.small_r import small_r_tables
+from vcb_coffea.evaluation.stored import stored_jets
+from vcb_coffea.resources import bundled
+from vcb_coffea.sources import delphes
+from vcb_coffea.sources.detect import probe
+from vcb_coffea.tagging.cards import Kind, Model, published_card, resolve_model
+from vcb_coffea.training.provenance import trained_on
+from vcb_coffea.training.readers import identify
+
+FORMAT_VERSION = 1
+MAX_SMEARING = 10.0
+_STORED = {"small_r": "UParT, as stored in NanoAOD", "large_r": "GloParT, as stored in NanoAOD"}
+
+
+def evaluate(
+    locations: Sequence[files.Location],
+    *,
+    sophon: files.Location | None = None,
+    sophon_ak4: files.Location | None = None,
+    smearing: float = 0.0,
+    console: Console | None = None,
+) -> list[Evaluation]:
+    """The named taggers on Delphes files (with none named, the published two), or NanoAOD's scores.
+
+    `smearing` shifts impact parameters at random by that many times their errors.
+    """
+    if not 0 <= smearing <= MAX_SMEARING:
+        raise ConfigError(f"the smearing must be between 0 and {MAX_SMEARING:g}")
+    sources = identify(locations)
+    probed = [probe(url) for url in sources.values()]
+    kinds = {file.kind for file in probed}
+    if kinds not in ({"delphes"}, {"nanoaod"}):
+        found = " and ".join(sorted(kinds))
+        raise InputError(f"evaluation takes either Delphes files or NanoAOD files, not {found}")
+    named: dict[Kind, files.Location | None] = {"small_r": sophon_ak4, "large_r": sophon}
+    specs = {kind: spec for kind, spec in named.items() if spec is not None}
+    filled = [file for file in probed if file.entries]
+    if not filled:
+        raise InputError("the files have no events")
+    progress = track(filled, "Scoring jets", console=console or Console(quiet=True))
+
+    if kinds == {"nanoaod"}:
+        if specs or smearing:
+            raise ConfigError("NanoAOD has no constituents to tag or smear, only stored scores")
+        results = _of_stored(file.url for file in progress)
+    else:
+        specs = specs or dict.fromkeys(named, "published")
+        models = [_held_out(spec, kind, sources) for kind, spec in specs.items()]
+        results = _of_models(models, ((file.url, file.file_id) for file in progress), smearing)
+    if not any(result.tables for result in results):
+        raise InputError(
+            "the files lack the signal or the background jets of every table: small-R taggers "
+            "need b and other jets; large-R ones, resonances with QCD, or W → bc with ttbar"
+        )
+    return results
+
+
+def _held_out(spec: files.Location, kind: Kind, sources: Mapping[int, str]) -> Model:
+    """The model, unless it was trained on one of the files."""
+    model = resolve_model(spec, kind)
+    if kind == "small_r":
+        model.card.require("prob_b", "prob_c", "prob_l")
+    if isinstance(spec, str) and spec.strip().casefold() == "compact":
+        spec = bundled("models") / f"compact_{published_card(kind).name}"
+    if seen := trained_on(files.absolute(spec)) & sources.keys():
+        raise InputError(
+            f"{sources[min(seen)]}: model {model.card.name} was trained on this file, "
+            "so it would look better than it is; evaluate on other events"
+        )
+    return model
+
+
+def _of_models(
+    models: Sequence[Model], sources: Iterable[tuple[str, int]], smearing: float
+) -> list[Evaluation]:
+    jets: dict[str, list[Columns]] = defaultdict(list)
+    candidates: list[Columns] = []
+    for url, file_id in sources:
+        for leaves in delphes.open_blocks(url):
+            for model in models:
+                # Every model meets the same smearing, so that their differences are their own.
+                rng = np.random.default_rng([file_id, leaves.first_entry])
+                jets[model.card.kind].append(scored.score_jets(leaves, model, smearing, rng))
+                has_leptons = {"Muon.PT", "Electron.PT"} <= set(leaves.names)
+                if (
+                    model.card.kind == "large_r"
+                    and "d_bc" in model.card.discriminants
+                    and has_leptons
+                ):
+                    candidates.append(scored.score_candidates(leaves, model, smearing, rng))
+    label = f", impact parameters smeared by {smearing:g} σ" if smearing else ""
+    return [
+        _tabulate(m.card.kind, m.card.name + label, m.sha256, jets[m.card.kind], candidates)
+        for m in models
+    ]
+
+
+def _of_stored(urls: Iterable[str]) -> list[Evaluation]:
+    jets: dict[str, list[Columns]] = defaultdict(list)
+    for url in urls:
+        for kind, columns in stored_jets(url):
+            jets[kind].append(columns)
+    return [_tabulate(kind, _STORED[kind], None, parts, []) for kind, parts in jets.items()]
+
+
+def _tabulate(
+    kind: str, name: str, sha256: str | None, parts: list[Columns], candidates: list[Columns]
+) -> Evaluation:
+    if kind == "small_r":
+        jets = Scored("flavour", joined(parts))
+        tables = small_r_tables(jets)
+    else:
+        jets = Scored("prongs", joined(parts))
+        tables = large_r_tables(jets, joined(candidates) if candidates else None)
+    filled = {table.name: table for table in tables if table.rows}
+    unfilled = [table.title for table in tables if not table.rows]
+    return Evaluation(kind, name, sha256, len(jets), filled, unfilled)
+
+
+def write_evaluations(evaluations: Sequence[Evaluation], out: files.Location) -> None:
+    """`evaluation.json`, and a folder of tables and figures for each kind of tagger."""
+    folder = files.absolute(out)
+    written = []
+    for evaluation in evaluations:
+        for name, table in evaluation.tables.items():
+            written.append(f"{evaluation.kind}/{name}.csv")
+            files.write_text(f"{folder}/{written[-1]}", table.to_csv())
+        for name, figure in figures(evaluation):
+            for suffix in ("png", "pdf"):
+                stream = io.BytesIO()
+                figure.savefig(stream, format=suffix, dpi=110)
+                written.append(f"{evaluation.kind}/{name}.{suffix}")
+                files.write_bytes(f"{folder}/{written[-1]}", stream.getvalue())
+    summary = f"{folder}/evaluation.json"
+    _remove_stale(folder, summary, written)
+    content = {"format_version": FORMAT_VERSION, "files": written}
+    text = json.dumps(
+        content | {e.kind: e.to_json() for e in evaluations}, allow_nan=False, indent=1
+    )
+    files.write_text(summary, text + "\n")
+
+
+def _remove_stale(folder: str, summary: str, written: list[str]) -> None:
+    """An earlier evaluation's figures would pass for this one's."""
+    if not files.exists(summary):
+        return
+    listed = files.read_bytes(summary).decode(errors="replace")
+    fs, root = files.filesystem(folder)
+    for kind in _STORED:
+        for path in fs.find(f"{root}/{kind}", maxdepth=1):
+            name = f"{kind}/{path.rpartition('/')[2]}"
+            if name not in written and json.dumps(name) in listed:
+                fs.rm_file(path)
