@@ -1,12 +1,14 @@
 """Tables of the fits' results."""
 
+from typing import get_args
+
 from vcb_coffea.report.table import Cell, Table
 from vcb_coffea.statistics import published
-from vcb_coffea.statistics.records import Measurement
+from vcb_coffea.statistics.records import Measurement, Status
 from vcb_coffea.statistics.results import PrecisionTable, Results, luminosity_key
 
 PARTS = ("total", "stat", "flavour_tag", "d_bc", "mc_stat", "other_syst")
-STATUS = {"absent": "absent", "too_thin": "too thin", "failed": "failed"}
+STATUS = {status: status.replace("_", " ") for status in get_args(Status) if status != "ok"}
 _TITLE = "Expected relative uncertainty on |Vcb|"
 
 

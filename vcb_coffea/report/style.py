@@ -17,7 +17,18 @@ Plot = Callable[[Results], Figure | None]
 
 COLOURS = {"boosted": "#5790fc", "resolved": "#f89c20", "combined": "#e42536"}
 # Petroff's palette for ten series, which readers with colour blindness can tell apart.
-PALETTE = ("#3f90da", "#ffa90e", "#94a4a2", "#832db6", "#a96b59", "#92dadd", "#b9ac70", "#e76300", "#717581", "#bd1f01")  # fmt: skip
+PALETTE = (
+    "#3f90da",
+    "#ffa90e",
+    "#94a4a2",
+    "#832db6",
+    "#a96b59",
+    "#92dadd",
+    "#b9ac70",
+    "#e76300",
+    "#717581",
+    "#bd1f01",
+)
 UNCERTAINTY = "Δ|Vcb| / |Vcb|"
 
 _STYLE = mplhep.style.CMS | {
@@ -61,7 +72,7 @@ def styled(draw: Plot) -> Plot:
             # Lay out once, and not again for each format that it is saved in.
             if engine := figure.get_layout_engine():
                 engine.execute(figure)
-            figure.set_layout_engine("none")
+            figure.set_layout_engine(None)
         plt.close(figure)
         return figure
 

@@ -19,10 +19,14 @@ from vcb_coffea.statistics.records import BinYields, Kind, Measurement, Precisio
 from vcb_coffea.statistics.regions import PROCESSES, Regions
 from vcb_coffea.statistics.results import Results, luminosity_key
 from vcb_coffea.statistics.toys import run_toys
+from vcb_coffea.statistics.workspace import WorkspaceWriter
 
 
 class Source(Protocol):
     """Each method raises `NoResult` for a fit that it cannot supply."""
+
+    variations: frozenset[str]
+    """The systematics that a configuration may name."""
 
     def regions(
         self, fit: str, luminosity: float, kind: Kind, flavour_tag_scale: float = 1.0
@@ -42,10 +46,11 @@ def run_campaign(source: Source, settings: FitSettings, out: Path) -> Results:
 class _Campaign:
     def __init__(self, source: Source, settings: FitSettings, out: Path, scratch: Path) -> None:
         self.source, self.settings, self.out, self.scratch = source, settings, out, scratch
-        self.configurations = read_configurations(settings.configurations)
+        self.configurations = read_configurations(settings.configurations, source.variations)
         self.kinds: tuple[Kind, ...] = ("count", "shape") if settings.shape.enabled else ("count",)
         self.quoted: dict[tuple[Kind, str], list[Fit]] = {}
         self.bins: dict[tuple[Any, ...], BinYields] = {}
+        self.writers: dict[str, WorkspaceWriter] = {}
         self.asimov: list[Measurement] = []
         self.measured: list[Fit] = []
         self.warnings: list[str] = []
@@ -118,10 +123,7 @@ class _Campaign:
             key, fit = luminosity_key(luminosity), None
             try:
                 channels = self._regions(name, luminosity, kind)
-                label = _label(name, key, kind)
-                fit = run_fit(
-                    self.configurations[name], channels, luminosity, self.settings, self.out, label
-                )
+                fit = self._kept_fit(name, channels, luminosity, _label(key, kind))
                 found[key], fitted = fit.precision(), fit.measurement()
             except FitError as error:
                 found[key] = Precision(**_outcome(error, fit))
@@ -136,14 +138,12 @@ class _Campaign:
             return
         luminosity = settings.observed.luminosity
         for kind in self.kinds[:1] if settings.observed.counts else self.kinds:
-            for name, configuration in self.configurations.items():
-                label, fit = _label(name, "observed", kind), None
+            for name in FITS:
+                fit = None
                 try:
                     channels = self._regions(name, luminosity, kind)
                     data = self.source.observed(channels)
-                    fit = run_fit(
-                        configuration, channels, luminosity, settings, self.out, label, data
-                    )
+                    fit = self._kept_fit(name, channels, luminosity, _label("observed", kind), data)
                     fields = fit.measurement()
                     self.measured += [fit] if kind == "count" else []
                 except FitError as error:
@@ -156,10 +156,22 @@ class _Campaign:
                     )
                 yield result
 
+    def _kept_fit(
+        self,
+        name: str,
+        channels: list[Regions],
+        luminosity: float,
+        label: str,
+        observed: Mapping[str, Array] | None = None,
+    ) -> Fit:
+        writer = self.writers.setdefault(label, WorkspaceWriter(self.out, label))
+        configuration = self.configurations[name]
+        return run_fit(name, configuration, channels, luminosity, self.settings, writer, observed)
+
     def _side_fit(self, name: str, channels: list[Regions], luminosity: float) -> Fit:
         """A fit whose workspace is not kept."""
-        configuration = self.configurations[name]
-        return run_fit(configuration, channels, luminosity, self.settings, self.scratch, name)
+        writer = WorkspaceWriter(self.scratch, "side")
+        return run_fit(name, self.configurations[name], channels, luminosity, self.settings, writer)
 
     def _in_scenario(self, name: str, scenario: projections.Scenario, fits: list[Fit]) -> list[Fit]:
         """The same fits with smaller tagging uncertainties, and thresholds optimised for those."""
@@ -185,8 +197,8 @@ class _Campaign:
                     )
 
 
-def _label(name: str, data: str, kind: Kind) -> str:
-    return f"{name}_{data}" + ("_shape" if kind == "shape" else "")
+def _label(data: str, kind: Kind) -> str:
+    return f"{data}_shape" if kind == "shape" else data
 
 
 def _outcome(error: FitError, fit: Fit | None) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The cabinetry configurations in fits/, read and checked."""
 
-import copy
+from collections.abc import Collection
 from typing import Any
 
 import cabinetry
@@ -20,12 +20,22 @@ REGIONS = {
     "combined": (*BOOSTED_REGIONS, "resolved_exclusive"),
 }
 FITS = tuple(REGIONS)
+FLAVOUR_TAG_SOURCES = tuple(
+    f"ftag_{flavour}_{region}"
+    for flavour in ("b", "c", "light")
+    for region in ("B1", "B2", "C1", "C2", "N")
+)
 
 
-def read_configurations(folder: files.Location | None = None) -> dict[str, Configuration]:
+def read_configurations(
+    folder: files.Location | None, variations: Collection[str]
+) -> dict[str, Configuration]:
     """The three fits' configurations, from the user's folder or else the shipped one."""
     base = folder or bundled("fits")
-    return {fit: _read(files.absolute(f"{fit}.yml", base), fit) for fit in FITS}
+    return {
+        fit: _read(files.absolute(f"{fit}.yml", base), fit, {*variations, *FLAVOUR_TAG_SOURCES})
+        for fit in FITS
+    }
 
 
 def limited_to(entry: Configuration, key: str, names: list[str]) -> list[str]:
@@ -38,8 +48,8 @@ def _as_list(value: str | list[str]) -> list[str]:
     return [value] if isinstance(value, str) else value
 
 
-def _read(location: str, fit: str) -> Configuration:
-    configuration: Configuration = copy.deepcopy(files.read_yaml(location))
+def _read(location: str, fit: str, variations: Collection[str]) -> Configuration:
+    configuration: Configuration = files.read_yaml(location)
     try:
         cabinetry.configuration.validate(configuration)
     except jsonschema.ValidationError as error:
@@ -59,6 +69,8 @@ def _read(location: str, fit: str) -> Configuration:
         if unknown := [name for name in named if name not in known]:
             raise ConfigError(f"{location}: no '{unknown[0]}' in {key}; use {', '.join(known)}")
     for entry in configuration["Systematics"]:
+        if entry["Type"] == "NormPlusShape" and entry["Name"] not in variations:
+            raise ConfigError(f"{location}: the histograms have no variation {entry['Name']}")
         sizes = [entry[side].get("Normalization", -1) for side in ("Up", "Down")]
         if entry["Type"] == "Normalization" and not all(-1 < size < 100 for size in sizes):
             raise ConfigError(

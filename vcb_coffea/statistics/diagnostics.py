@@ -1,33 +1,36 @@
 """Pulls, correlations, ranking and likelihood scan of one workspace."""
 
+import contextlib
+import io
+import logging
+
 import cabinetry
 import numpy as np
 import pyhf
 
 from vcb_coffea.statistics.fit import Fit
 from vcb_coffea.statistics.interpolation import Array
+from vcb_coffea.statistics.likelihood import Likelihood
 from vcb_coffea.statistics.minimise import FitError, best_covariance, minimise, profile
 from vcb_coffea.statistics.records import Diagnostics, Parameter
 
 
 def diagnose(fit: Fit) -> Diagnostics:
-    """cabinetry's own fit gives the pulls and correlations, and so also checks our minimum.
+    """cabinetry's own fit gives the errors and correlations, and so also checks our minimum.
 
     The ranking and the scan follow cabinetry's definitions, with our faster minimiser.
     """
     likelihood, best = fit.likelihood, fit.best.points[0]
     model, poi = likelihood.model, likelihood.poi
+    covariance = best_covariance(likelihood, fit.best)
+    errors = np.sqrt(np.diag(covariance))
+    scale = np.where(errors > 0, errors, 1)
+    correlations = covariance / np.outer(scale, scale)
     # MINUIT's errors can be too small when it starts at the minimum, so it starts beside it.
-    offset = 0.3 * np.sqrt(np.diag(best_covariance(likelihood, fit.best)))
-    start = (best + offset).clip(likelihood.lower, likelihood.upper)
-    data = [*likelihood.data, *model.config.auxdata]
-    try:
-        result = cabinetry.fit.fit(model, data, init_pars=start.tolist(), strategy=0)
-    except pyhf.exceptions.FailedMinimization as error:
-        raise FitError("MINUIT found no valid minimum") from error
-    errors = result.uncertainty
-    if not np.isfinite(errors).all() or abs(result.bestfit[poi] - best[poi]) > 0.1 * errors[poi]:
-        raise FitError(f"MINUIT finds mu = {result.bestfit[poi]:.4g}, not {best[poi]:.4g}")
+    if minuit := _cabinetry_fit(likelihood, best + 0.3 * covariance[poi] / scale[poi]):
+        if abs(minuit.bestfit[poi] - best[poi]) > 0.1 * errors[poi]:
+            raise FitError(f"MINUIT finds mu = {minuit.bestfit[poi]:.4g}, not {best[poi]:.4g}")
+        errors, correlations = minuit.uncertainty, minuit.corr_mat
 
     impacts = _impacts(fit, cabinetry.model_utils.prefit_uncertainties(model), errors)
     ends = (best[poi] + 2.2 * errors[poi] * np.array([-1, 1])).clip(
@@ -41,10 +44,28 @@ def diagnose(fit: Fit) -> Diagnostics:
             Parameter(name=name, value=best[i], error=errors[i], impacts=impacts.get(i))
             for i, name in enumerate(likelihood.names)
         ],
-        correlations=result.corr_mat.tolist(),
+        correlations=correlations.tolist(),
+        errors_from="minuit" if minuit else "fisher",
         scan_mu=values.tolist(),
         scan_deviance=(scanned.deviance - fit.best.deviance).tolist(),
     )
+
+
+def _cabinetry_fit(likelihood: Likelihood, start: Array) -> cabinetry.fit.FitResults | None:
+    """None where MINUIT finds no valid minimum, which it would describe at length."""
+    model, log = likelihood.model, logging.getLogger("pyhf.optimize.mixins")
+    data = [*likelihood.data, *model.config.auxdata]
+    initial = start.clip(likelihood.lower, likelihood.upper).tolist()
+    backend, was_disabled, log.disabled = pyhf.get_backend(), log.disabled, True
+    try:
+        with contextlib.redirect_stdout(io.StringIO()), np.errstate(all="ignore"):
+            result = cabinetry.fit.fit(model, data, init_pars=initial, strategy=0)
+    except pyhf.exceptions.FailedMinimization:
+        return None
+    finally:
+        log.disabled = was_disabled
+        pyhf.set_backend(*backend)
+    return result if np.isfinite(result.corr_mat).all() else None
 
 
 def _impacts(

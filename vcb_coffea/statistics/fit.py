@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,21 @@ from vcb_coffea.statistics.configuration import Configuration
 from vcb_coffea.statistics.information import Information, component_of
 from vcb_coffea.statistics.interpolation import Array
 from vcb_coffea.statistics.likelihood import Likelihood
-from vcb_coffea.statistics.minimise import FitError, Minima, best_fit, interval, minimise
+from vcb_coffea.statistics.minimise import (
+    FitError,
+    Minima,
+    best_covariance,
+    best_fit,
+    interval,
+    minimise,
+)
 from vcb_coffea.statistics.records import Precision, Status
 from vcb_coffea.statistics.regions import Regions, effective_events
 from vcb_coffea.statistics.templates import Template, make_templates
-from vcb_coffea.statistics.workspace import used_by, write_workspace
+from vcb_coffea.statistics.workspace import WorkspaceWriter, used_by
+
+#: Past this, the interval is as wide as the range of mu, and no number means anything.
+MAX_MU_ERROR = 20
 
 
 class NoResult(FitError):
@@ -89,12 +98,12 @@ def asimov_data(templates: list[Template], mu: float, lambda_bc: float) -> dict[
 
 
 def run_fit(
+    name: str,
     configuration: Configuration,
     channels: Sequence[Regions],
     luminosity: float,
     settings: FitSettings,
-    out: Path,
-    name: str,
+    writer: WorkspaceWriter,
     observed: Mapping[str, Array] | None = None,
 ) -> Fit:
     """Write the workspace and fit it, to Asimov data unless `observed`. Raises `NoResult`."""
@@ -110,13 +119,15 @@ def run_fit(
 
     path = None
     try:
-        workspace = write_workspace(configuration, templates, data, out, name)
-        path = f"workspaces/{name}.json"
+        workspace = writer.write(name, configuration, templates, data)
+        path = writer.path(name)
         for regions in channels:
             if reason := _thinness(regions, settings.min_effective_events):
                 raise NoResult("too_thin", reason, path)
         likelihood = Likelihood(workspace)
         best = best_fit(likelihood)
+        if best_covariance(likelihood, best)[likelihood.poi, likelihood.poi] > MAX_MU_ERROR**2:
+            raise NoResult("no_sensitivity", f"the error on mu is above {MAX_MU_ERROR}", path)
         _require_inside_bounds(likelihood, best.points[0])
     except NoResult:
         raise

@@ -23,6 +23,8 @@ CAVEATS = [
 
 
 class PaperYields:
+    variations = frozenset({f"{FLAVOUR_TAG}tuned_shared", f"{FLAVOUR_TAG}tuned_resolved"})
+
     def regions(
         self, fit: str, luminosity: float, kind: Kind = "count", flavour_tag_scale: float = 1.0
     ) -> list[Regions]:

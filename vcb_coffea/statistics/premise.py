@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import chdtrc
 
-from vcb_coffea.statistics.channel import Channel
+from vcb_coffea.statistics.channel import Channel, box_of
 from vcb_coffea.statistics.records import Efficiency
 from vcb_coffea.statistics.regions import Bin
 from vcb_coffea.statistics.summaries import nominal_sums
@@ -17,9 +17,13 @@ GROUPS = {"top_bc": (0, "top_bc"), "signal, W matched": (1, "w_qq"), "signal, al
 
 
 def efficiencies(channel: Channel, luminosity: float) -> Iterator[Efficiency]:
-    """From direct tagging, as weighting assumes the premise. Bins hold like shares of events."""
+    """From direct tagging, as weighting assumes the premise.
+
+    Bins hold like shares of the events, with one more edge where the signal region starts.
+    """
     direct, fine = channel.histograms["direct"], channel.histograms.score_edges
-    d_bc = channel.bins(luminosity)[-1].d_bc or (0.0, 1.0)
+    region = box_of(channel.bins(luminosity)[-1])
+    d_bc, cut = region.d_bc, np.searchsorted(fine, region.score[0])
     sums = np.array(
         [
             nominal_sums(direct, values, one).sum(axis=0)
@@ -34,17 +38,15 @@ def efficiencies(channel: Channel, luminosity: float) -> Iterator[Efficiency]:
             continue
         shares = np.append(0, by_score[0].cumsum()) / by_score[0].sum()
         inner = np.abs(shares[:, None] - np.arange(1, BINS) / BINS).argmin(axis=0)
-        kept = np.unique([0, *inner, len(fine) - 1])
+        kept = np.unique([0, *inner, cut, len(fine) - 1])
         total, variance, passed, passed_variance = np.add.reduceat(by_score, kept[:-1], axis=1)
 
         filled = total > 0
         total = np.where(filled, total, 1)
         value, mean = passed / total, by_score[2].sum() / by_score[0].sum()
         # The binomial error at the mean efficiency, which an empty bin does not shrink to zero.
-        pass_variance = passed_variance.sum() * variance / variance.sum()
-        error = (
-            np.sqrt((1 - mean) ** 2 * pass_variance + mean**2 * (variance - pass_variance)) / total
-        )
+        share = min(passed_variance.sum() / variance.sum(), 1)
+        error = np.sqrt(variance * ((1 - mean) ** 2 * share + mean**2 * (1 - share))) / total
         tested = filled & (error > 0)
         chi2 = (((value - mean)[tested] / error[tested]) ** 2).sum()
         yield Efficiency(

@@ -22,21 +22,24 @@ def flavour_tag_scale(scenario: Scenario, luminosity: float) -> float:
 
 
 def luminosity_curve(name: str, scenario: Scenario, fits: Sequence[Fit]) -> Curve:
-    """Each point keeps the regions of the nearest of `fits`, which are of this scenario."""
+    """Exact at the luminosities of `fits`, which are of this scenario.
+
+    Between two of them, it is a weighted mean of what the regions of each would give.
+    """
     quoted = np.array([fit.luminosity for fit in fits])
     points = np.union1d(quoted, np.geomspace(quoted.min() / 1.4, quoted.max() * 1.4, 24))
-    totals, rests = [], []
-    for luminosity in points:
-        fit = fits[np.abs(np.log(quoted / luminosity)).argmin()]
-        scale = flavour_tag_scale(scenario, luminosity) / flavour_tag_scale(
-            scenario, fit.luminosity
-        )
-        information = fit.information.with_more_data(luminosity / fit.luminosity)
-        information = information.with_scaled(scale, "flavour_tag")
-        totals.append(information.error())
-        rests.append(information.error("mc_stat"))
+    errors = np.zeros((len(points), 2))
+    for fit, is_this in zip(fits, np.eye(len(fits)), strict=True):
+        shares = np.interp(np.log(points), np.log(quoted), is_this)
+        for index in np.flatnonzero(shares):
+            scale = flavour_tag_scale(scenario, points[index])
+            scale /= flavour_tag_scale(scenario, fit.luminosity)
+            there = fit.information.with_more_data(points[index] / fit.luminosity)
+            there = there.with_scaled(scale, "flavour_tag")
+            errors[index] += shares[index] * np.array([there.error(), there.error("mc_stat")])
+    total, rest = errors.T.tolist()
     return Curve(
-        scenario=scenario, fit=name, luminosity=points.tolist(), total=totals, without_mc_stat=rests
+        scenario=scenario, fit=name, luminosity=points.tolist(), total=total, without_mc_stat=rest
     )
 
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-Status = Literal["ok", "absent", "too_thin", "failed"]
+Status = Literal["ok", "absent", "too_thin", "no_sensitivity", "failed"]
 Kind = Literal["count", "shape"]
 
 
@@ -100,6 +100,8 @@ class Diagnostics(Record):
     workspace: str
     parameters: list[Parameter]
     correlations: list[list[float]]
+    errors_from: Literal["minuit", "fisher"]
+    """The Fisher matrix stands in where MINUIT finds no valid minimum."""
     scan_mu: list[float]
     scan_deviance: list[float]
 

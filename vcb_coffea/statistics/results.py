@@ -3,7 +3,7 @@
 import json
 from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from vcb_coffea import files
 from vcb_coffea.errors import FormatError
@@ -22,8 +22,10 @@ def luminosity_key(luminosity: float) -> str:
     return f"{luminosity:g}"
 
 
-class Results(records.Record):
+class Results(BaseModel):
     """It shows as the table of precisions when printed, and in a notebook."""
+
+    model_config = records.Record.model_config
 
     format_version: int = FORMAT_VERSION
     caveats: list[str] = []

@@ -34,6 +34,12 @@ class HistogramSource:
                 self.channels[name], self.tagging[name] = self._choose_method(name, channel)
             else:
                 self._absent[name] = "no simulated event passes its selection"
+        self.variations = frozenset(
+            name.rpartition("_")[0]
+            for channel in present.values()
+            if "direct" in channel
+            for name in channel.cells("direct").variations
+        )
 
     def regions(
         self, fit: str, luminosity: float, kind: Kind, flavour_tag_scale: float = 1.0

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import cabinetry
 import numpy as np
@@ -15,6 +16,7 @@ from vcb_coffea.statistics.minimise import FitError
 from vcb_coffea.statistics.templates import Template
 
 INPUTS = "fit_inputs"
+_SIDES = ("Up", "Down")
 
 
 def used_by(configuration: Configuration, templates: list[Template]) -> list[Template]:
@@ -28,47 +30,118 @@ def used_by(configuration: Configuration, templates: list[Template]) -> list[Tem
     return [template for template in templates if (template.region, template.sample) in wanted]
 
 
-def write_workspace(
-    configuration: Configuration,
-    templates: list[Template],
-    data: dict[str, Array],
-    out: Path,
-    name: str,
-) -> Workspace:
-    """Write OUT/workspaces/NAME.json, and in OUT/fit_inputs all that cabinetry built it from."""
-    if not any(template.sample == "signal" for template in templates):
-        raise FitError("no region of the fit's configuration has signal")
-    folder = out / INPUTS / name
-    folder.mkdir(parents=True, exist_ok=True)
-    data_sample = next(sample for sample in configuration["Samples"] if sample.get("Data"))
-    for region, counts in data.items():
-        _save(folder, region, data_sample["Name"], counts, np.sqrt(counts))
-    for template in templates:
-        _save(folder, template.region, template.sample, template.yields, template.errors)
+class WorkspaceWriter:
+    """Writes the fits that share a label, such as 140 or 3000_shape, and so their histograms."""
 
-    general = configuration["General"] | {"HistogramFolder": f"{INPUTS}/{name}"}
-    complete = {
-        "General": general,
-        "Regions": [region for region in configuration["Regions"] if region["Name"] in data],
-        "Samples": [data_sample, *_samples(configuration, templates)],
-        "NormFactors": list(_factors(configuration, templates)),
-        "Systematics": list(_systematics(configuration, templates, folder)),
-    }
-    text = yaml.dump(complete, Dumper=yaml.CSafeDumper, sort_keys=False, default_flow_style=None)
-    usage = f"# In the output folder: cabinetry workspace {INPUTS}/{name}.yml workspace.json\n"
-    (out / INPUTS / f"{name}.yml").write_text(usage + text)
+    def __init__(self, out: Path, label: str) -> None:
+        self.out, self.label = out, label
+        self._folder = out / INPUTS / label
+        self._saved: dict[str, Array] = {}
 
-    here = complete | {"General": general | {"HistogramFolder": str(folder)}}
-    workspace: Workspace = cabinetry.workspace.build(here, with_validation=False)
-    stored = json.dumps(workspace, sort_keys=True, allow_nan=False)
-    (out / "workspaces").mkdir(exist_ok=True)
-    (out / "workspaces" / f"{name}.json").write_text(stored)
-    return dict(json.loads(stored))
+    def path(self, fit: str) -> str:
+        return f"workspaces/{fit}_{self.label}.json"
+
+    def write(
+        self, fit: str, shipped: Configuration, templates: list[Template], data: dict[str, Array]
+    ) -> Workspace:
+        """Write the workspace, and in OUT/fit_inputs all that cabinetry needs to build it."""
+        if not any(template.sample == "signal" for template in templates):
+            raise FitError("no region of the fit's configuration has signal")
+        self._folder.mkdir(parents=True, exist_ok=True)
+        for region, counts in data.items():
+            self._save(f"{region}_data_{fit}", counts, np.sqrt(counts))
+        for template in templates:
+            self._save(f"{template.region}_{template.sample}", template.yields, template.errors)
+
+        complete = {
+            "General": shipped["General"] | {"HistogramFolder": f"{INPUTS}/{self.label}"},
+            "Regions": [region for region in shipped["Regions"] if region["Name"] in data],
+            "Samples": [{"Name": f"data_{fit}", "Data": True}, *_samples(shipped, templates)],
+            "NormFactors": list(_factors(shipped, templates)),
+            "Systematics": list(self._systematics(shipped, templates)),
+        }
+        name = f"{INPUTS}/{fit}_{self.label}.yml"
+        text = yaml.dump(
+            complete, Dumper=yaml.CSafeDumper, sort_keys=False, default_flow_style=None
+        )
+        usage = f"# In the output folder: cabinetry workspace {name} workspace.json\n"
+        (self.out / name).write_text(usage + text)
+
+        built = _Builder(complete, self._folder, self._saved).build()
+        stored = json.dumps(built, sort_keys=True, allow_nan=False)
+        (self.out / "workspaces").mkdir(exist_ok=True)
+        (self.out / self.path(fit)).write_text(stored)
+        return dict(json.loads(stored))
+
+    def _save(self, name: str, yields: Array, errors: Array) -> None:
+        if name not in self._saved:
+            self._saved[name], edges = yields, np.arange(len(yields) + 1.0)
+            np.savez(self._folder / f"{name}.npz", yields=yields, stdev=errors, bins=edges)
+
+    def _systematics(
+        self, configuration: Configuration, templates: list[Template]
+    ) -> Iterator[Configuration]:
+        listed = {entry["Name"]: entry for entry in configuration["Systematics"]}
+        for name in dict.fromkeys(name for template in templates for name in template.variations):
+            listed.setdefault(name, {"Name": name, "Type": "NormPlusShape"})
+        for name, entry in listed.items():
+            reached = _reached(entry, templates)
+            if entry["Type"] == "Normalization":
+                yield from [entry] if reached else []
+                continue
+            moved = [template for template in reached if name in template.variations]
+            for position, template in enumerate(moved):
+                # Entry names must differ. General.Fixed finds a parameter through the plain one.
+                label = f"{name}-{position}" if position else name
+                yield {
+                    "Name": label,
+                    "ModifierName": entry.get("ModifierName", name),
+                    "Regions": template.region,
+                    "Samples": template.sample,
+                    **self._effect(template, name, label),
+                }
+
+    def _effect(self, template: Template, name: str, label: str) -> Configuration:
+        """A plain normalisation where all bins move alike, which needs no histograms."""
+        sides = dict(zip(_SIDES, template.variations[name], strict=True))
+        filled = template.yields != 0
+        if all(np.ptp(factors[filled]) < 1e-9 for factors in sides.values()):
+            sizes = {side: {"Normalization": float(f[filled][0] - 1)} for side, f in sides.items()}
+            return {"Type": "Normalization", **sizes}
+        for side, factors in sides.items():
+            varied = template.yields * factors
+            if not varied.sum() * template.yields.sum() > 0:
+                raise FitError(f"{name} turns the sign of {template.sample} in {template.region}")
+            self._save(
+                f"{template.region}_{template.sample}_{label}_{side}", varied, template.errors
+            )
+        return {"Type": "NormPlusShape", "Up": {}, "Down": {}}
 
 
-def _save(folder: Path, region: str, label: str, yields: Array, errors: Array) -> None:
-    name = cabinetry.histo.name({"Name": region}, {"Name": label}, {})
-    np.savez(folder / f"{name}.npz", yields=yields, stdev=errors, bins=np.arange(len(yields) + 1.0))
+class _Builder(cabinetry.workspace.WorkspaceBuilder):
+    """cabinetry's builder, without reading thousands of shape templates back from their files.
+
+    The tests check that `cabinetry workspace` gives the same.
+    """
+
+    def __init__(self, configuration: Configuration, folder: Path, saved: dict[str, Array]) -> None:
+        super().__init__(configuration)
+        self.histogram_folder, self._saved = folder, saved
+
+    def normplusshape_modifiers(
+        self, region: Configuration, sample: Configuration, systematic: Configuration
+    ) -> list[dict[str, Any]]:
+        nominal, up, down = (
+            self._saved[cabinetry.histo.name(region, sample, systematic, template=side)]
+            for side in (None, "Up", "Down")
+        )
+        high, low = sum(up) / sum(nominal), sum(down) / sum(nominal)
+        shapes = {"hi_data": list(up / high), "lo_data": list(down / low)}
+        name = systematic["ModifierName"]
+        return [
+            {"name": name, "type": "normsys", "data": {"hi": high, "lo": low}},
+            {"name": name, "type": "histosys", "data": shapes},
+        ]
 
 
 def _reached(entry: Configuration, templates: list[Template]) -> list[Template]:
@@ -104,42 +177,3 @@ def _lowest_mu(templates: list[Template]) -> float:
         slope = np.sum([template.expected(1, 1) for template in own], axis=0) - constant
         lowest = (-0.9 * constant[slope > 0] / slope[slope > 0]).max(initial=lowest)
     return min(float(lowest), 0.0)
-
-
-def _systematics(
-    configuration: Configuration, templates: list[Template], folder: Path
-) -> Iterator[Configuration]:
-    listed = {entry["Name"]: entry for entry in configuration["Systematics"]}
-    for name in dict.fromkeys(name for template in templates for name in template.variations):
-        listed.setdefault(name, {"Name": name, "Type": "NormPlusShape"})
-    for name, entry in listed.items():
-        reached = _reached(entry, templates)
-        if entry["Type"] == "Normalization":
-            yield from [entry] if reached else []
-            continue
-        moved = [template for template in reached if name in template.variations]
-        for position, template in enumerate(moved):
-            # Entry names must differ. General.Fixed finds a parameter through the plain one.
-            label = f"{name}-{position}" if position else name
-            yield {
-                "Name": label,
-                "ModifierName": entry.get("ModifierName", name),
-                "Regions": template.region,
-                "Samples": template.sample,
-                **_effect(template, name, label, folder),
-            }
-
-
-def _effect(template: Template, name: str, label: str, folder: Path) -> Configuration:
-    """A plain normalisation where all bins move alike, which needs no histograms."""
-    sides = dict(zip(("Up", "Down"), template.variations[name], strict=True))
-    filled = template.yields != 0
-    if all(np.ptp(factors[filled]) < 1e-9 for factors in sides.values()):
-        sizes = {side: {"Normalization": float(f[filled][0] - 1)} for side, f in sides.items()}
-        return {"Type": "Normalization", **sizes}
-    for side, factors in sides.items():
-        varied = template.yields * factors
-        if not varied.sum() * template.yields.sum() > 0:
-            raise FitError(f"{name} turns the sign of {template.sample} in {template.region}")
-        _save(folder, template.region, f"{template.sample}_{label}_{side}", varied, template.errors)
-    return {"Type": "NormPlusShape", "Up": {}, "Down": {}}
