@@ -5,7 +5,7 @@ import click
 
 @click.command()
 @click.argument("analysis")
-@click.option("-o", "--out", required=True, help="The output folder of an earlier `vcb run`.")
+@click.option("-o", "--output", required=True, metavar="OUT", help="The folder of a `vcb run`.")
 @click.option("--luminosity", type=float, multiple=True, help="In 1/fb. May be repeated.")
 @click.option("--d-bc", type=float, help="Pin the D_bc threshold.")
 @click.option("--boosted-score", type=float, help="Pin the boosted classifier's threshold.")
@@ -15,7 +15,7 @@ import click
 @click.option("--toys", type=int, help="Pseudo-experiments for each fit.")
 def command(
     analysis: str,
-    out: str,
+    output: str,
     luminosity: tuple[float, ...],
     d_bc: float | None,
     boosted_score: float | None,
@@ -27,6 +27,8 @@ def command(
     """Redo the fits and the report of an analysis.
 
     The settings are the analysis file's `fit` section, and the options replace single ones.
+    A threshold must be a bin edge of the histograms; for any other, pin it in the analysis file
+    and use `vcb run`.
 
     \b
     Examples:
@@ -36,7 +38,6 @@ def command(
     """
     from rich.console import Console
 
-    from vcb_coffea import files
     from vcb_coffea.pipeline.run import fit_analysis
 
     def given(**values: Any) -> dict[str, Any]:
@@ -48,5 +49,5 @@ def command(
         inject=given(vcb=inject_vcb, lambda_bc=inject_lambda),
         toys=given(count=toys),
     )
-    Console().print(fit_analysis(analysis, out, {"fit": overrides}))
-    click.echo(f"Report: {files.absolute('report.html', out)}")
+    Console().print(fit_analysis(analysis, output, {"fit": overrides}))
+    click.echo(f"Report: {output.rstrip('/')}/report.html")

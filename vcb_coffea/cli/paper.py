@@ -2,8 +2,8 @@ import click
 
 
 @click.command()
-@click.option("-o", "--out", required=True, help="Folder or URL to write to.")
-def command(out: str) -> None:
+@click.option("-o", "--output", required=True, metavar="OUT", help="Output folder or URL.")
+def command(output: str) -> None:
     """Fit the yields that the paper publishes.
 
     They go through the same workspaces and fits as an analysis's own histograms, which checks
@@ -18,15 +18,13 @@ def command(out: str) -> None:
 
     from rich.console import Console
 
-    from vcb_coffea import files
+    from vcb_coffea.pipeline.folder import OutputFolder
     from vcb_coffea.report.result_tables import beside_paper
     from vcb_coffea.statistics.paper import run_paper
 
-    with tempfile.TemporaryDirectory() as scratch:
+    folder = OutputFolder(output)
+    with folder.locked(), tempfile.TemporaryDirectory() as scratch:
         results = run_paper(Path(scratch))
-        written = [path for path in Path(scratch).rglob("*") if path.is_file()]
-        for path in sorted(written, key=lambda path: path.name == "results.json"):
-            name = path.relative_to(scratch).as_posix()
-            files.write_bytes(files.absolute(name, out), path.read_bytes())
+        folder.publish("fits", "paper", Path(scratch), last="results.json")
     Console().print(results, beside_paper(results))
-    click.echo(f"Report: {files.absolute('report.html', out)}")
+    click.echo(f"Report: {output.rstrip('/')}/report.html")

@@ -27,7 +27,7 @@ class Weighting(Section):
 
     enabled: bool = True
     """Use efficiency weighting in each channel where it passes the closure test."""
-    min_p_value: float = Field(0.01, ge=0, le=1)
+    min_p_value: float = Field(default=0.01, ge=0, le=1)
     """A channel whose closure test has a lower p-value uses direct tagging."""
 
 
@@ -36,18 +36,18 @@ class Shape(Section):
 
     enabled: bool = True
     """Run the shape fits."""
-    max_score_bins: int = Field(6, ge=2, le=12)
+    max_score_bins: int = Field(default=6, ge=2, le=12)
     """Most bins of classifier score in the resolved channel or in one slice of D_bc."""
-    max_d_bc_slices: int = Field(3, ge=1, le=3)
+    max_d_bc_slices: int = Field(default=3, ge=1, le=3)
     """Most slices of D_bc. Each has a free scale factor of its own."""
 
 
 class Injection(Section):
     """The truth from which Asimov data and toys are made."""
 
-    vcb: float | None = Field(None, ge=0.005, le=0.2)
+    vcb: float | None = Field(default=None, ge=0.005, le=0.2)
     """True |Vcb|. The default is `vcb_sm`."""
-    lambda_bc: float = Field(1.0, ge=0.2, le=5)
+    lambda_bc: float = Field(default=1.0, ge=0.2, le=5)
     """True scale factor of the D_bc efficiency, for signal and the top_bc background."""
 
 
@@ -89,22 +89,24 @@ class Observed(Section):
 class Toys(Section):
     """Pseudo-experiments for bias and coverage, at the lowest luminosity."""
 
-    count: int = Field(500, ge=0, le=100_000)
+    count: int = Field(default=500, ge=0, le=100_000)
     """Pseudo-experiments for each fit; 0 for none."""
-    seed: int = Field(1, ge=0)
+    seed: int = Field(default=1, ge=0)
     """Seed of the random numbers."""
 
 
 class FitSettings(Section):
     """The statistical study."""
 
-    luminosities: tuple[Luminosity, ...] = Field((140, 450, 3000), min_length=1, max_length=10)
+    luminosities: tuple[Luminosity, ...] = Field(
+        default=(140, 450, 3000), min_length=1, max_length=10
+    )
     """Integrated luminosities at which the precision is quoted, in 1/fb."""
-    vcb_sm: float = Field(0.041, ge=0.01, le=0.1)
+    vcb_sm: float = Field(default=0.041, ge=0.01, le=0.1)
     """The |Vcb| to which the signal cross sections correspond, at which mu = 1."""
     thresholds: Thresholds = Thresholds()
     """Pinned cuts of the counting fits."""
-    min_effective_events: float = Field(10, ge=0, le=1e9)
+    min_effective_events: float = Field(default=10, ge=0, le=1e9)
     """Fewest effective simulated events, (sum of w)² / sum of w², in each bin's background and
     in each fit's signal. No precision is quoted for a fit that has fewer."""
     overlap: Literal["boosted_regions", "w_candidate"] = "boosted_regions"

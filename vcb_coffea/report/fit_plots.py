@@ -2,7 +2,7 @@
 
 import cabinetry
 import numpy as np
-from cabinetry.fit import FitResults, RankingResults, ScanResults
+from cabinetry.fit.results_containers import FitResults, RankingResults, ScanResults
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 

@@ -121,7 +121,8 @@ def plot_closure(results: Results) -> Figure | None:
                 if cell.process == process and cell.weighted > 0
             ]
             if points:
-                axes.errorbar(*np.transpose(points), fmt="o", color=colour, label=process, ms=4)
+                places, ratios, errors = np.transpose(points)
+                axes.errorbar(places, ratios, errors, fmt="o", color=colour, label=process, ms=4)
         axes.axhline(1, color="k", linewidth=0.8)
         axes.set(title=f"{name.capitalize()}: p = {tagging.p_value:.2g}", xticks=[])
         axes.set(xlabel="Cells, from tight to loose", ylabel="Direct / weighted")

@@ -7,6 +7,7 @@ import logging
 import cabinetry
 import numpy as np
 import pyhf
+from cabinetry.fit.results_containers import FitResults
 
 from vcb_coffea.statistics.fit import Fit
 from vcb_coffea.statistics.interpolation import Array
@@ -36,7 +37,7 @@ def diagnose(fit: Fit) -> Diagnostics:
     ends = (best[poi] + 2.2 * errors[poi] * np.array([-1, 1])).clip(
         likelihood.lower[poi], likelihood.upper[poi]
     )
-    values = np.linspace(*ends, 21)
+    values = np.linspace(ends[0], ends[1], 21)
     scanned = profile(likelihood, fit.best, poi, values)
     return Diagnostics(
         workspace=fit.workspace,
@@ -51,7 +52,7 @@ def diagnose(fit: Fit) -> Diagnostics:
     )
 
 
-def _cabinetry_fit(likelihood: Likelihood, start: Array) -> cabinetry.fit.FitResults | None:
+def _cabinetry_fit(likelihood: Likelihood, start: Array) -> FitResults | None:
     """None where MINUIT finds no valid minimum, which it would describe at length."""
     model, log = likelihood.model, logging.getLogger("pyhf.optimize.mixins")
     data = [*likelihood.data, *model.config.auxdata]

@@ -47,7 +47,8 @@ class Grid:
         # A candidate's bins together make one rectangle.
         hull = np.where([True, False, True, False], boxes.min(axis=1), boxes.max(axis=1))
         signal_variance = self._covariance(self._signal, hull, hull)
-        return np.minimum(fewest, effective_events(yields[..., 0].sum(axis=1), signal_variance))
+        signal = effective_events(yields[..., 0].sum(axis=1), signal_variance)
+        return np.asarray(np.minimum(fewest, signal))
 
     def is_filled(self, boxes: Boxes) -> NDArray[np.bool_]:
         yields = self._sum(self._nominal, boxes)
@@ -104,7 +105,7 @@ class Grid:
         stop = np.maximum(start, np.minimum(stop_a, stop_b))
 
         def corner(a: Boxes, b: Boxes) -> Array:
-            return table[start, a, b] - table[stop, a, b]
+            return np.asarray(table[start, a, b] - table[stop, a, b])
 
         return (corner(low_a, low_b) - corner(low_a, high_b)) - (
             corner(high_a, low_b) - corner(high_a, high_b)

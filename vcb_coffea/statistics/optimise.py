@@ -13,6 +13,7 @@ from vcb_coffea.histograms.layout import Method
 from vcb_coffea.statistics.binning import Binning, boxes_of, d_bc_changes, score_changes
 from vcb_coffea.statistics.grid import Boxes, Grid
 from vcb_coffea.statistics.interpolation import Array
+from vcb_coffea.statistics.minimise import Mask
 
 #: A change of the shape fit's bins must lower the uncertainty by this fraction.
 MIN_GAIN = 0.002
@@ -44,8 +45,8 @@ class Optimiser:
         events = self._quote.effective_events(boxes)
         for allowed in (self._is_thick(boxes), self._enough(events)):
             if np.isfinite(errors[allowed]).any():
-                return candidates[np.where(allowed, errors, np.inf).argmin()]
-        return candidates[np.where(self._quote.is_filled(boxes), events, -1).argmax()]
+                return candidates[int(np.where(allowed, errors, np.inf).argmin())]
+        return candidates[int(np.where(self._quote.is_filled(boxes), events, -1).argmax())]
 
     def best_shape(self, count: Binning, luminosity: float) -> Binning:
         """Start from the counting fit's bins, and take the best single change while one helps."""
@@ -77,9 +78,9 @@ class Optimiser:
             boxes, luminosity, r, self.calibrated, flavour_tag_scale, simulation_scale
         )
 
-    def _enough(self, events: Array) -> np.typing.NDArray[np.bool_]:
+    def _enough(self, events: Array) -> Mask:
         return (events > 0) & (events >= self.settings.min_effective_events)
 
-    def _is_thick(self, boxes: Boxes) -> np.typing.NDArray[np.bool_]:
+    def _is_thick(self, boxes: Boxes) -> Mask:
         fewest = np.minimum(self._tune.effective_events(boxes), self._quote.effective_events(boxes))
         return self._enough(fewest)

@@ -1,7 +1,7 @@
 """The bins of one channel in one fit, with their expected yields."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -58,7 +58,7 @@ class Regions:
         return replace(self, variations=variations)
 
 
-def effective_events(total: Array, variance: Array) -> Array:
+def effective_events(total: Array, variance: Array | float) -> Array:
     """(sum of w)² / sum of w². It is 0 where the sum is not positive, and infinite where exact."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(total > 0, total**2 / variance, 0.0)
@@ -70,7 +70,7 @@ def variation_factors(nominal: Array, variance: Array, varied: Array) -> Array:
     Where weights of both signs cancel that ratio is noise, and the whole bin's stands in for it.
     """
 
-    def ratio(top: Array, bottom: Array, usable: Array | bool, otherwise: Array | float) -> Array:
+    def ratio(top: Array, bottom: Array, usable: Any, otherwise: Array | float) -> Array:
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.where(usable & (top * bottom > 0), top / bottom, otherwise)
 
