@@ -16,5 +16,6 @@ fixture resonances_ak4 resonances -n 50 --pt 20,500 --mass 20,300 --decays sopho
 fixture hww resonances -n 15 --pt 450,900 --mass 100,150 --decays ww
 fixture top_jets top_jets -n 40 --pt 280,inf
 fixture qcd qcd -n 40 --pt 300,inf
+fixture b_mesons b_mesons -n 300
 cat "$work/samples.yml"
 rm -r "$work"

@@ -21,10 +21,10 @@ Branches = Annotated[
 class NanoAODSettings(Section):
     """The branches that NanoAOD leaves to choose."""
 
-    muon_id: str | None = Field("Muon_tightId", pattern=r"^Muon_\w+$")
-    """Muons have this flag set. With null, none is asked for."""
-    electron_id: str | None = Field("Electron_mvaNoIso_WP90", pattern=r"^Electron_\w+$")
-    """Electrons have this flag set. With null, none is asked for."""
+    muon_id: str | None = Field(None, pattern=r"^Muon_\w+$")
+    """A flag that muons must have, such as `Muon_tightId`. The paper asks for none."""
+    electron_id: str | None = Field(None, pattern=r"^Electron_\w+$")
+    """A flag that electrons must have, such as `Electron_mvaNoIso_WP90`."""
     bc_scores: Branches = ()
     """Custom branches that add up to a large-R jet's bc score. The boosted channel needs them."""
     background_scores: Branches = (

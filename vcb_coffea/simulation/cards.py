@@ -83,7 +83,8 @@ def _wants_gen_jets(piece: Slice) -> bool:
 
 
 def before_card(piece: Slice) -> str:
-    return f"set MeanPileUp {piece.pile_up}\nset WithGenJets {int(_wants_gen_jets(piece))}\n"
+    # No module may have a setting of the same name: Tcl would assign to the global instead.
+    return f"set VcbPileUp {piece.pile_up}\nset VcbGenJets {int(_wants_gen_jets(piece))}\n"
 
 
 def after_card(piece: Slice) -> str:

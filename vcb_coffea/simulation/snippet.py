@@ -50,8 +50,9 @@ def snippet(output: Path) -> str:
         if inclusive := PROCESSES[records[0].slice.process].replaces:
             sample["role"] = "signal"
             twins = [key for key, other in by_name.items() if other[0].slice.process == inclusive]
-            if twins:
-                sample["replaces"] = inclusive if inclusive in twins else twins[0]
+            sample["replaces"] = twins[0] if twins and inclusive not in twins else inclusive
+            if not twins:
+                notes.append(f"INCOMPLETE: {name} needs an inclusive {inclusive} sample beside it.")
         slices = {
             record.slice.name: {
                 "files": f"{name}/{record.slice.name}/*.root",

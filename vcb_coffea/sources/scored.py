@@ -1,5 +1,6 @@
 """Files that store scores, put under Delphes' names so that one selection and truth serve all."""
 
+import re
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -37,7 +38,7 @@ def read_branches(tree: Any, names: Iterable[str], chunk: Chunk) -> dict[str, Li
         with reading(chunk.url):
             array = tree[name].array(entry_start=chunk.start, entry_stop=chunk.stop)
         counts = ak.num(array).to_numpy() if array.ndim > 1 else np.ones(len(array), np.int64)
-        if not np.array_equal(lengths.setdefault(name.split("_")[0], counts), counts):
+        if not np.array_equal(lengths.setdefault(re.split("[_.]", name)[0], counts), counts):
             raise InputError(f"{chunk.url}: {name} is not as long as its collection")
         found[name] = lists_of(counts, ak.ravel(array).to_numpy())
     return found

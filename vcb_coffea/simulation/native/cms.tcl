@@ -1,6 +1,6 @@
 # A JetClass-II-like detector: Delphes' own CMS card plus impact-parameter smearing, PUPPI and
 # the two jet collections that the taggers take. `vcb simulate` links `stock` to the installed
-# cards and sets MeanPileUp and WithGenJets before reading this file.
+# cards and sets VcbPileUp and VcbGenJets before reading this file.
 
 source stock/delphes_card_CMS_PileUp.tcl
 
@@ -20,7 +20,7 @@ set ExecutionPath {
   TrackMerger TrackSmearing ECal HCal ElectronFilter TrackPileUpSubtractor
 }
 
-if {$MeanPileUp > 0} {
+if {$VcbPileUp > 0} {
   # Leptons bypass PUPPI, so that they neither get a weight nor lend one to their neighbours.
   module PdgCodeFilter HadronTracks {
     set InputArray HCal/eflowTracks
@@ -114,7 +114,7 @@ set TreeWriter::Branch {
   MissingET/momentum PuppiMissingET MissingET
 }
 
-if {$WithGenJets} {
+if {$VcbGenJets} {
   set GenJetFinder::ParameterR 0.4
   set GenJetFinder::JetPTMin 10.0
   add ExecutionPath NeutrinoFilter GenJetFinder

@@ -51,7 +51,7 @@ void PuppiContainer::initialize(const std::vector<RecoObj> &particles) {
 class PileUpCheck {
  public:
   PileUpCheck(ExRootConfReader &card, Delphes &delphes) {
-    if (card.GetDouble("::MeanPileUp", 0.0) <= 0) return;
+    if (card.GetDouble("::VcbPileUp", 0.0) <= 0) return;
     bool merges = false;
     ExRootConfParam path = card.GetParam("::ExecutionPath");
     for (int i = 0; i < path.GetSize(); ++i) {
