@@ -95,8 +95,8 @@ def _measurements(name: str, title: str, fits: list[Measurement]) -> Table:
     last = "|Vcb| with λ held at 1" if name == "asimov" else "p-value"
     columns = ["fit", "kind", "L (1/fb)", "|Vcb|", "68% from", "68% to", "μ", "λ", last]
     notes = [f"{one.fit}, {one.kind}: {one.reason}." for one in fits if one.reason]
-    if any(one.vcb_low == 0 for one in fits):
-        notes.append("|Vcb| is given as 0 where μ, or the lower end of its interval, is negative.")
+    if any(0 in (one.vcb_low, one.vcb_without_lambda) for one in fits):
+        notes.append("|Vcb| is given as 0 where the corresponding μ is negative.")
     return Table(name, title, columns, rows, notes)
 
 
