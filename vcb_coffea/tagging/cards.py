@@ -71,6 +71,8 @@ class ModelCard(Section):
         if len(set(self.outputs)) < len(self.outputs):
             raise ValueError("a name is repeated in classes and regression")
         for group, patterns in self.groups.items():
+            if not patterns:
+                raise ValueError(f"groups.{group}: is empty")
             for pattern in patterns:
                 if not self._matching(pattern):
                     raise ValueError(f"groups.{group}: no class matches '{pattern}'")

@@ -57,7 +57,7 @@ def load(model: Model, backend: Backend) -> Engine:
 def predict(
     model: Model, particles: Particles, backend: Backend | None = None
 ) -> NDArray[np.float32]:
-    """(N, len(model.card.outputs)) scores. A jet's do not depend on the other jets."""
+    """(N, len(model.card.outputs)) scores. Other jets change a jet's only by rounding."""
     card = model.card
     if len(particles) == 0:
         return np.zeros((0, len(card.outputs)), dtype=np.float32)

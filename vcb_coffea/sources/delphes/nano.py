@@ -1,5 +1,7 @@
 """Leaves from coffea NanoEvents (DelphesSchema, virtual mode)."""
 
+import re
+from collections.abc import Collection
 from typing import Any
 
 import awkward as ak
@@ -23,7 +25,13 @@ class NanoLeaves:
     def __init__(self, events: ak.Array, url: str = "events", first_entry: int = 0) -> None:
         self.url = url
         self.first_entry = first_entry
-        self.names = {f"{name}.{leaf}" for name in events.fields for leaf in events[name].fields}
+        # The schema renames an array leaf such as Tau[5] to Tau_5.
+        self._fields = {
+            name + "." + re.sub(r"_(\d+)$", r"[\1]", leaf): (name, leaf)
+            for name in events.fields
+            for leaf in events[name].fields
+        }
+        self.names: Collection[str] = self._fields
         self._events = events
 
     def __len__(self) -> int:
@@ -43,5 +51,5 @@ class NanoLeaves:
     def _leaf(self, name: str) -> Any:
         if name not in self.names:
             raise InputError(f"{self.url}: lacks the branch {name}")
-        collection, leaf = name.split(".")
+        collection, leaf = self._fields[name]
         return self._events[collection][leaf]

@@ -37,23 +37,30 @@ class DelphesSummary:
 def describe(url: str) -> DelphesSummary:
     with open_tree(url) as tree:
         leaves = TreeLeaves(url, leaves_of(tree), 0, min(tree.num_entries, SAMPLED_EVENTS))
-        counted = ("Muon", "Electron", "JetPUPPI", "JetPUPPIAK8", CANDIDATES, "Particle", "Vertex")
-        names = {collection: f"{collection}.{REQUIRED[collection][0]}" for collection in counted}
-        mean_counts = {
-            collection: float(leaves.read(name).counts.mean())
-            for collection, name in names.items()
-            if name in leaves.names and len(leaves)
-        }
         missing = missing_branches(leaves.names)
         problems = [f"It lacks the branches {', '.join(missing)}. {SUITABLE_CARDS}"] * bool(missing)
-        problems += _unsmeared_tracks(leaves) + _unsubtracted_pile_up(mean_counts)
+        problems += detector_problems(leaves)
         return DelphesSummary(
             n_events=tree.num_entries,
             collections=tuple(dict.fromkeys(name.partition(".")[0] for name in leaves.names)),
-            mean_counts=mean_counts,
+            mean_counts=mean_counts(leaves),
             missing=tuple(missing),
             problems=tuple(problems),
         )
+
+
+def mean_counts(leaves: Leaves) -> dict[str, float]:
+    counted = ("Muon", "Electron", "JetPUPPI", "JetPUPPIAK8", CANDIDATES, "Particle", "Vertex")
+    names = {collection: f"{collection}.{REQUIRED[collection][0]}" for collection in counted}
+    return {
+        collection: float(leaves.read(name).counts.mean())
+        for collection, name in names.items()
+        if name in leaves.names and len(leaves)
+    }
+
+
+def detector_problems(leaves: Leaves) -> list[str]:
+    return _unsmeared_tracks(leaves) + _unsubtracted_pile_up(mean_counts(leaves))
 
 
 def _unsmeared_tracks(leaves: Leaves) -> list[str]:
@@ -66,8 +73,8 @@ def _unsmeared_tracks(leaves: Leaves) -> list[str]:
     return ["Its impact parameters are not smeared: the card needs TrackSmearing."]
 
 
-def _unsubtracted_pile_up(mean_counts: dict[str, float]) -> list[str]:
-    candidates, vertices = mean_counts.get(CANDIDATES, 0), mean_counts.get("Vertex", 0)
+def _unsubtracted_pile_up(counts: dict[str, float]) -> list[str]:
+    candidates, vertices = counts.get(CANDIDATES, 0), counts.get("Vertex", 0)
     if vertices < 2 or candidates <= _OWN_CANDIDATES + _CANDIDATES_PER_VERTEX * vertices:
         return []
     return [

@@ -1,7 +1,7 @@
 """Leaves from a ROOT tree, decompressing only the baskets that hold wanted events."""
 
 import queue
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
@@ -66,7 +66,7 @@ class TreeLeaves:
     def __init__(self, url: str, branches: dict[str, Any], start: int, stop: int) -> None:
         self.url = url
         self.first_entry = start
-        self.names = branches.keys()
+        self.names: Collection[str] = branches
         self._branches = branches
         self._entries = np.arange(start, stop)
 
