@@ -32,7 +32,8 @@ def decay(parent, *products):
 
 
 def top(b, first, second):
-    return [(6, 62, -1, 0), (24, 22, 0, 0), (5, 23, 0, b), (first[0], 23, 1, first[1]), (second[0], 23, 1, second[1])]  # fmt: skip
+    from_w = [(pid, 23, 1, eta) for pid, eta in (first, second)]
+    return [(6, 62, -1, 0), (24, 22, 0, 0), (5, 23, 0, b), *from_w]
 
 
 def higgs(*quarks):

@@ -91,9 +91,9 @@ def _small_r(arrays: Arrays, record: Record) -> Columns:
     jets = _directions(arrays, "Jet")
     scores = {key: _flat(arrays, f"Jet_btagUParTAK4{name}") for key, name in _UPART.items()}
     b, c_vs_b, c_vs_l = (scores[key].astype(np.float64) for key in ("prob_b", "c_vs_b", "c_vs_l"))
-    # CvB is stored with few digits and can be exactly 1, so bound c by what b leaves.
-    c = np.minimum(b * c_vs_b / np.maximum(1 - c_vs_b, 1e-6), 1 - b)
-    light = np.minimum(c * (1 - c_vs_l) / np.maximum(c_vs_l, 1e-6), 1 - b - c)
+    # The ratios are stored with few digits, and can be exactly 1 or 0.
+    c = np.minimum(np.divide(b * c_vs_b, 1 - c_vs_b, out=1 - b, where=c_vs_b != 1), 1)
+    light = np.minimum(np.divide(c * (1 - c_vs_l), c_vs_l, out=1 - b, where=c_vs_l != 0), 1)
     hadron, parton = _flat(arrays, "Jet_hadronFlavour"), np.abs(_flat(arrays, "Jet_partonFlavour"))
     flavour = np.where(hadron > 0, hadron, np.where(parton <= 3, parton, 0))
     return scores | {

@@ -80,7 +80,9 @@ def _check(exported: bytes, reference: _Scores, examples: Particles, longest: in
     for chosen, length in ((examples, longest), (examples.take(np.arange(1)), longest + 3)):
         with torch.no_grad():
             expected = reference(*as_tensors(chosen, length)).numpy()
-        (found,) = session.run(None, chosen.padded(length))
+        # The exporter drops an input that the network ignores.
+        padded = chosen.padded(length)
+        (found,) = session.run(None, {i.name: padded[i.name] for i in session.get_inputs()})
         if not np.isfinite(expected).all():
             raise ModelError("the trained network gives scores that are not finite")
         if not np.allclose(found, expected, rtol=TOLERANCE, atol=TOLERANCE):

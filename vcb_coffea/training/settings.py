@@ -99,7 +99,7 @@ class Optimisation(Section):
     batch_size: int = Field(512, ge=2, le=65536)
     epochs: int = Field(20, ge=1, le=10_000)
     examples_per_epoch: int | None = Field(None, ge=1, le=10**10)
-    """By default an epoch is one pass over the training examples."""
+    """By default an epoch is one pass over the examples. For a jet tagger it is never more."""
     seed: int = Field(1, ge=0, lt=2**32)
 
 

@@ -75,7 +75,12 @@ def train_tagger(
             f"validation {epoch.validation_loss:.4f}, {epoch.cpu_seconds:.0f} s of CPU"
         )
 
-    trainer = Trainer(network, recipe.optimisation, recipe.adversary, recipe.regression_weight)
+    # An epoch's size is meant for a large sample, and would only repeat a small one.
+    per_epoch = min(
+        recipe.optimisation.examples_per_epoch or dataset.n_training, dataset.n_training
+    )
+    settings = recipe.optimisation.model_copy(update={"examples_per_epoch": per_epoch})
+    trainer = Trainer(network, settings, recipe.adversary, recipe.regression_weight)
     checkpoint = f"{folder}/work/checkpoint-{identity.hexdigest()[:16]}.pt"
     history = trainer.fit(
         dataset.training, dataset.n_training, dataset.validation, checkpoint, report
