@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from numpy.typing import NDArray
 
 from vcb_coffea.evaluation.results import Evaluation
@@ -19,7 +20,7 @@ STYLE = mplhep.style.CMS | {
     "font.size": 12,
     "mathtext.fontset": "dejavusans",
     "axes.linewidth": 1,
-    "axes.prop_cycle": matplotlib.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "legend.fontsize": 9,
     **{f"{axis}tick.major.size": 7 for axis in "xy"},
     **{f"{axis}tick.minor.size": 3.5 for axis in "xy"},
@@ -46,7 +47,8 @@ def _panels(columns: int, rows: int = 1) -> tuple[Figure, list[Axes]]:
 def _band(axes: Axes, rows: Rows, x: str, y: str, label: str) -> None:
     rows = [row for row in rows if row[y]]
     (line,) = axes.plot(_column(rows, x), _column(rows, y), label=label)
-    bounds = _column(rows, "low"), _column(rows, "high")
+    # A rejection with no upper bound has a band that leaves the figure.
+    bounds = _column(rows, "low"), np.nan_to_num(_column(rows, "high"), nan=1e9)
     axes.fill_between(_column(rows, x), *bounds, color=line.get_color(), alpha=0.25, linewidth=0)
 
 

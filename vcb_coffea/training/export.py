@@ -34,7 +34,7 @@ class _Scores(nn.Module):
         return torch.cat([logits.softmax(1), logarithms.exp()], dim=1)
 
 
-def _copy(network: Network, n_regression: int, for_export: bool) -> _Scores:
+def _copy(network: Network, n_regression: int, for_export: bool) -> nn.Module:
     copy = Network(network.architecture, network.n_features, network.n_outputs, for_export)
     copy.load_state_dict(network.state_dict())
     return _Scores(copy, n_regression).eval()
@@ -73,7 +73,7 @@ def export_onnx(network: Network, examples: Particles, n_regression: int = 0) ->
     return exported
 
 
-def _check(exported: bytes, reference: _Scores, examples: Particles, longest: int) -> None:
+def _check(exported: bytes, reference: nn.Module, examples: Particles, longest: int) -> None:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(exported, options, providers=["CPUExecutionProvider"])

@@ -73,7 +73,7 @@ class Record:
         rows = self._of_kind(*_PARTONS, ELECTRON, MUON, TAU)
         # The status leaves out what a top radiates before it decays.
         decayed = np.isin(self.status[rows], (1, 2, _HARD))
-        return rows[decayed & np.isin(self.mother_pid(rows), RESONANCES)]
+        return np.extract(decayed & np.isin(self.mother_pid(rows), RESONANCES), rows)
 
     def visible_pid(self, rows: NDArray[Any]) -> NDArray[Any]:
         """Their PID, but for a τ that decays to an electron or a muon, that lepton's."""
@@ -84,25 +84,25 @@ class Record:
             taus = np.where(self.mother_pid(taus) == TAU, self.mother[taus], taus)
         pid = self.pid.copy()
         pid[taus] = self.pid[leptons]
-        return pid[rows]
+        return np.take(pid, rows)
 
     def hard_partons(self) -> NDArray[np.int64]:
         """Partons out of the hard process or a resonance's decay."""
         rows = self._of_kind(*_PARTONS)
-        return rows[self.status[rows] == _HARD]
+        return np.extract(self.status[rows] == _HARD, rows)
 
     def showered_quarks(self, pid: int, min_pt: float) -> NDArray[np.int64]:
         """Quarks of one flavour as the shower leaves them."""
         rows = self._of_kind(pid)
         in_shower = (self.status > 40) & (self.status < 70)
         last = (self.daughter[rows] < 0) | ~in_shower[self.daughter[rows]]
-        return rows[in_shower[rows] & last & (self.pt[rows] > min_pt)]
+        return np.extract(in_shower[rows] & last & (self.pt[rows] > min_pt), rows)
 
     def hadron_neutrinos(self) -> NDArray[np.int64]:
         """Neutrinos that are not from a resonance or a τ."""
         rows = self._of_kind(12, 14, 16)
         prompt = np.isin(self.mother_pid(rows), (*RESONANCES, TAU, 12, 14, 16))
-        return rows[(self.status[rows] == 1) & ~prompt]
+        return np.extract((self.status[rows] == 1) & ~prompt, rows)
 
     def contains(self, events: NDArray[Any], *pids: int) -> NDArray[np.bool_]:
         return np.isin(events, self.event[self._of_kind(*pids)])

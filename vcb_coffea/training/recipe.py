@@ -55,7 +55,7 @@ class Reweighting(Section):
     """Bin edges. Jets outside them count in the first or last bin."""
     shape: Literal["flat", "pooled"] = "flat"
     """The common distribution: equal bins, or that of all the jets, which wastes fewer."""
-    max_weight: float = Field(10.0, ge=1)
+    max_weight: float = Field(default=10.0, ge=1)
     """No jet is drawn more than this many times as often as its share's average."""
     shares: tuple[Share, ...] = Field(min_length=1)
 
@@ -74,9 +74,9 @@ class Recipe(Section):
     truth: Truth
     """How jets are labelled, which also fixes their radius and the format of the files."""
     jets: JetCuts = JetCuts()
-    max_particles: int = Field(MAX_PARTICLES, ge=1, le=MAX_PARTICLES)
+    max_particles: int = Field(default=MAX_PARTICLES, ge=1, le=MAX_PARTICLES)
     """Only this many leading constituents are used, in training and in inference."""
-    classes: dict[str, tuple[str, ...]] | None = Field(None, min_length=2)
+    classes: dict[str, tuple[str, ...]] | None = Field(default=None, min_length=2)
     """The truth labels of each class, by name or pattern. Jets with other labels are left out.
 
     By default the classes, groups and discriminants are those of the published tagger.
@@ -91,9 +91,9 @@ class Recipe(Section):
     adversary: Adversary | None = None
     regression_weight: NonNegativeFloat = 0.0
     """Above zero, the network also learns the generator jet's pT and its 16% and 84% quantiles."""
-    validation_fraction: float = Field(0.2, gt=0, lt=1)
+    validation_fraction: float = Field(default=0.2, gt=0, lt=1)
     """The share of events that only choose the best epoch."""
-    training_fraction: float = Field(1.0, gt=0, le=1)
+    training_fraction: float = Field(default=1.0, gt=0, le=1)
     """The share of the other events that is used. Lower it to measure a learning curve."""
 
     @model_validator(mode="after")

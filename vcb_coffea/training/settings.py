@@ -21,11 +21,11 @@ class Transformer(Section):
     """Layers of the particle embedding. The last is the width of the network."""
     pair_embed_dims: Widths | None = (64, 64, 64)
     """Layers of the pair embedding, or null for none."""
-    num_heads: int = Field(8, ge=1, le=64)
-    num_layers: int = Field(8, ge=1, le=64)
-    num_cls_layers: int = Field(2, ge=0, le=8)
+    num_heads: int = Field(default=8, ge=1, le=64)
+    num_layers: int = Field(default=8, ge=1, le=64)
+    num_cls_layers: int = Field(default=2, ge=0, le=8)
     """Class-attention layers. With none, the particles are averaged."""
-    fc_dims: tuple[Width, ...] = Field((), max_length=8)
+    fc_dims: tuple[Width, ...] = Field(default=(), max_length=8)
     """Hidden layers before the output."""
     dropout: Fraction = 0.1
     """Dropout in `part` blocks, or the chance of skipping an `upart` block."""
@@ -55,12 +55,12 @@ class VertexNet(Section):
     """Attention among a jet's most displaced tracks, guided by their two-track vertices."""
 
     kind: Literal["vertex"] = "vertex"
-    tracks: int = Field(8, ge=2, le=64)
+    tracks: int = Field(default=8, ge=2, le=64)
     """How many tracks attend to each other. All constituents enter the jet's summary."""
     width: Width = 48
     pair_width: Width = 16
-    num_heads: int = Field(4, ge=1, le=64)
-    num_layers: int = Field(2, ge=1, le=64)
+    num_heads: int = Field(default=4, ge=1, le=64)
+    num_layers: int = Field(default=2, ge=1, le=64)
     dropout: Fraction = 0.0
 
     @model_validator(mode="after")
@@ -92,21 +92,21 @@ class Optimisation(Section):
 
     optimiser: Literal["adamw", "ranger", "muon"] = "adamw"
     """`muon` trains the hidden matrices with Muon and the rest with AdamW."""
-    learning_rate: float = Field(1e-3, gt=0, le=1)
-    weight_decay: float = Field(0.01, ge=0, le=10)
-    decay_fraction: float = Field(0.3, gt=0, le=1)
+    learning_rate: float = Field(default=1e-3, gt=0, le=1)
+    weight_decay: float = Field(default=0.01, ge=0, le=10)
+    decay_fraction: float = Field(default=0.3, gt=0, le=1)
     """The share of the training over which the rate decays."""
-    batch_size: int = Field(512, ge=2, le=65536)
-    epochs: int = Field(20, ge=1, le=10_000)
-    examples_per_epoch: int | None = Field(None, ge=1, le=10**10)
+    batch_size: int = Field(default=512, ge=2, le=65536)
+    epochs: int = Field(default=20, ge=1, le=10_000)
+    examples_per_epoch: int | None = Field(default=None, ge=1, le=10**10)
     """By default an epoch is one pass over the examples. For a jet tagger it is never more."""
-    seed: int = Field(1, ge=0, lt=2**32)
+    seed: int = Field(default=1, ge=0, lt=2**32)
 
 
 class Adversary(Section):
     """Adversarial training against mismodelled impact parameters."""
 
-    epsilon: float = Field(0.3, gt=0, le=10)
+    epsilon: float = Field(default=0.3, gt=0, le=10)
     """Root mean square of a jet's shifts, in units of each track's own error."""
-    weight: float = Field(1.0, gt=0, le=100)
+    weight: float = Field(default=1.0, gt=0, le=100)
     """Weight of the divergence between the shifted and the nominal prediction."""

@@ -54,7 +54,7 @@ def shards_of(url: str, file_id: int, truth: Truth, cache: str) -> list[Shard]:
             for start in range(0, len(jets), SHARD_JETS):
                 chosen = np.arange(start, min(start + SHARD_JETS, len(jets)))
                 stream = io.BytesIO()
-                np.savez(stream, **jets.take(chosen).columns(), **vars(particles.take(chosen)))
+                np.savez(stream, **(vars(particles.take(chosen)) | jets.take(chosen).columns()))
                 files.write_bytes(f"{folder}/{count}.npz", stream.getvalue())
                 count += 1
         # Written last, so that an interrupted file is decoded again.

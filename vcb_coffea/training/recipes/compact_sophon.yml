@@ -49,11 +49,12 @@ architecture:
   width: 48
   pair_width: 16
   num_layers: 2
+  dropout: 0.1
 
 optimisation:
   optimiser: muon
   learning_rate: 4e-3
-  weight_decay: 0.1
+  weight_decay: 0.15
   decay_fraction: 0.7
   batch_size: 256
   epochs: 10
