@@ -55,10 +55,10 @@ def find_calls(urls: list[str], keep: int) -> tuple[Calls, Calls]:
 class OneJetACall:
     """The unmodified file, with all of ONNX Runtime's own optimisations, on one thread."""
 
-    def __init__(self, model: Model, jets: Particles, provider: str = "CPUExecutionProvider"):
+    def __init__(self, model: Model, jets: Particles) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(model.onnx, options, providers=[provider])
+        self._session = onnxruntime.InferenceSession(model.onnx, options, ["CPUExecutionProvider"])
         self._inputs = [jets.take([jet]).padded(MAX_PARTICLES) for jet in range(len(jets))]
 
     def scores(self) -> np.ndarray:

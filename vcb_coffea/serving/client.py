@@ -4,6 +4,7 @@ import os
 import queue
 import re
 import time
+import weakref
 from collections import deque
 from functools import partial
 from pathlib import Path
@@ -61,7 +62,10 @@ def _headers(settings: TritonSettings) -> dict[str, str]:
 
 
 class _Outage:
-    """Backs off while failures last, and gives up after `retry_seconds` of them."""
+    """Backs off while failures last, and gives up after `retry_seconds` of them.
+
+    Call it outside the `except` block: Dask cannot send back an error chained to the client's.
+    """
 
     def __init__(self, settings: TritonSettings) -> None:
         self._settings = settings
@@ -91,6 +95,8 @@ class TritonEngine:
         self._client = triton.InferenceServerClient(
             settings.url, ssl=settings.tls, root_certificates=authorities, channel_args=_CHANNEL
         )
+        # Left to the garbage collector, the channel is closed too late when Python exits.
+        weakref.finalize(self, self._client.close)
         self._config = self._await_model(_Outage(settings))
 
     def _await_model(self, outage: _Outage) -> Any:
@@ -101,9 +107,10 @@ class TritonEngine:
                 config = self._client.get_model_config(name, **self._ask).config
                 break
             except triton.InferenceServerException as error:
-                if "unknown model" in str(error) and self._is_ready():
-                    raise ServerError(f"the Triton server at {url} has no model {name}") from error
-                outage.wait(error)
+                failure = error
+            if "unknown model" in str(failure) and self._is_ready():
+                raise ServerError(f"the Triton server at {url} has no model {name}")
+            outage.wait(failure)
         if (served := config.parameters[CHECKSUM_PARAMETER].string_value) != self._sha256:
             raise ServerError(
                 f"the Triton server at {url} has other weights for {name} "
@@ -129,11 +136,13 @@ class TritonEngine:
             before = len(waiting)
             try:
                 self._work_off(waiting, particles, scores)
+                break
             except triton.InferenceServerException as error:
-                if outage is None or len(waiting) < before:
-                    outage = _Outage(self._settings)
-                outage.wait(error)
-                self._await_model(outage)
+                failure = error
+            if outage is None or len(waiting) < before:
+                outage = _Outage(self._settings)
+            outage.wait(failure)
+            self._await_model(outage)
         return scores
 
     def _work_off(

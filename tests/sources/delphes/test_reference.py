@@ -140,7 +140,7 @@ def test_leaves_equal_uproots_own_reading_across_baskets(shared):
         jets = delphes.read_objects(leaves, delphes.SMALL_R)
         ours = leaves.references(delphes.SMALL_R, jets.event, jets.index)
     assert ours.flat().tolist() == ak.flatten(refs.refs, axis=None).tolist()
-    assert sparse.at(wanted, np.full(4, 700)).tolist() == eta[wanted, 700].tolist()
+    assert sparse.at(wanted, np.full(4, 99)).tolist() == eta[wanted, 99].tolist()
     assert len(sparse.values) < ak.count(eta) / 3
 
 
