@@ -1,0 +1,120 @@
+"""Tiny runs of real Pythia and Delphes."""
+
+import shutil
+
+import awkward as ak
+import numpy as np
+import pytest
+import uproot
+from analyses import vcb
+
+from vcb_coffea.config.selection import Selection
+from vcb_coffea.errors import ConfigError
+from vcb_coffea.simulation import cards
+from vcb_coffea.simulation.errors import SimulationError
+from vcb_coffea.simulation.manifest import Manifest
+from vcb_coffea.simulation.options import slices_from
+from vcb_coffea.simulation.production import produce
+from vcb_coffea.simulation.resonances import Resonances
+from vcb_coffea.sources import delphes
+from vcb_coffea.sources.delphes.select import select
+from vcb_coffea.sources.delphes.truth import find_truth
+
+
+def leaf(path, name):
+    with uproot.open(path) as file:
+        return file["Delphes"][name].array()
+
+
+@pytest.fixture(scope="module")
+def signal(environment, tmp_path_factory):
+    output = tmp_path_factory.mktemp("simulation") / "my sämples [1]"
+    options = ("--pt", "200,inf", "--lepton-pt", 20, "--events-per-job", 25, "--workers", 2)
+    printed = vcb("simulate", "ttbar_cb", "-o", output, "-n", 50, *options)
+    assert "ttbar_cb/pt200-inf/*.root" in printed
+    return output
+
+
+def test_signal_is_semileptonic_w_to_bc_of_both_charges(signal):
+    paths = sorted(signal.glob("*/*/*.root"))
+    assert len(paths) == 2
+    for path in paths:
+        (leaves,) = delphes.open_blocks(str(path), 0, 25)
+        selected = select(leaves, Selection())
+        assert find_truth(leaves, selected.w_candidates, 0.8).is_wcb.all()
+        assert selected.has_w_candidate.any()
+        pid = leaf(path, "Particle.PID")[leaf(path, "Particle.Status") == 23]
+        neutrinos = pid[(abs(pid) == 12) | (abs(pid) == 14) | (abs(pid) == 16)]
+        assert ak.all(ak.num(neutrinos) == 1)
+        assert set(np.sign(neutrinos[:, 0]).to_list()) == {-1, 1}
+    assert not ak.any(leaf(paths[0], "Vertex.Z") == leaf(paths[1], "Vertex.Z"))
+    assert not delphes.describe(str(paths[0])).problems
+
+
+def test_cross_section_is_a_share_of_the_higher_order_total(signal):
+    record = Manifest.load(signal / "ttbar_cb/pt200-inf")
+    assert 0.12 < record.unfiltered_cross_section / (832 * 0.438 * 0.041**2 / 2) < 0.15
+    assert record.events == 50 < record.generated
+    assert record.cross_section == pytest.approx(
+        record.unfiltered_cross_section * 50 / record.generated
+    )
+
+
+def test_resuming_remakes_only_the_lost_job_and_the_same_events(signal, environment, tmp_path):
+    output = shutil.copytree(signal, tmp_path / "copy")
+    kept, lost = sorted(output.glob("*/*/*.root"))
+    written, before = kept.stat().st_mtime_ns, leaf(lost, "ParticleFlowCandidate.PT")
+    lost.unlink()
+    slices = slices_from("ttbar_cb", pt="200,inf", lepton_pt=20.0)
+    (record,) = produce(slices, output, 50, environment, events_per_job=25)
+    assert record.events == 50
+    assert kept.stat().st_mtime_ns == written
+    assert leaf(lost, "ParticleFlowCandidate.PT").to_list() == before.to_list()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"pt": "200,inf"}, "another lepton_pt"), ({"pt": "0,250"}, "count twice")],
+)
+def test_a_sample_stays_consistent(signal, environment, options, message):
+    with pytest.raises(ConfigError, match=message):
+        produce(slices_from("ttbar_cb", **options), signal, 10, environment)
+
+
+def test_lhe_file_through_another_card(environment, tmp_path):
+    source = tmp_path / "events.lhe"
+    source.write_text("".join(Resonances().les_houches((300, 400), 12, seed=1)))
+    card = environment.prefix / "cards/delphes_card_CMS.tcl"
+    (record,) = produce(slices_from("lhe", lhe=source, card=card), tmp_path, None, environment)
+    assert (record.events, record.cross_section) == (12, pytest.approx(1))
+    path = tmp_path / "lhe/all" / record.jobs[0].file
+    assert ak.min(ak.num(leaf(path, "Particle.PID"))) > 100
+    assert ak.count(leaf(path, "FatJet.PT")) > 0
+
+
+def test_tw_has_its_known_leading_order_cross_section(environment, tmp_path):
+    (record,) = produce(slices_from("tw"), tmp_path, 100, environment)
+    assert record.cross_section == pytest.approx(71.7 * 0.438)
+    assert 40 < record.jobs[0].generator_cross_section < 70
+
+
+def test_puppi_works_and_is_refused_where_it_does_not(environment, tmp_path, monkeypatch):
+    # Diffraction takes Pythia half a minute to set up.
+    monkeypatch.setattr(cards, "MINIMUM_BIAS", ["SoftQCD:nonDiffractive = on"])
+    (piece,) = slices_from("qcd", pile_up=35.0)
+    (record,) = produce([piece], tmp_path, 6, environment)
+    path = tmp_path / "qcd/all" / record.jobs[0].file
+    assert ak.mean(ak.num(leaf(path, "Vertex.Z"))) > 20
+    assert ak.mean(ak.num(leaf(path, "ParticleFlowCandidate.PT"))) < 350
+    assert ak.mean(ak.num(leaf(path, "JetPUPPI.PT"))) < 12
+
+    broken = piece.model_copy(update={"sample": "broken", "pythia": ("Vcb:repairPuppi = off",)})
+    with pytest.raises(SimulationError, match="PUPPI keeps"):
+        produce([broken], tmp_path, 3, environment)
+    assert not list(tmp_path.glob("broken/**/*.root"))
+
+
+def test_a_bad_pythia_setting_is_an_error(environment, tmp_path):
+    (tmp_path / "more.cmnd").write_text("Tune:nonsense = 3\n")
+    with pytest.raises(SimulationError, match="rejects a setting"):
+        produce(slices_from("qcd", pythia=tmp_path / "more.cmnd"), tmp_path, 1, environment)
