@@ -43,7 +43,7 @@ def test_resonances_follow_their_settings():
 def test_jobs_share_out_a_compressed_windows_file(tmp_path):
     text, path = generated(), tmp_path / "my events.LHE.GZ"
     path.write_bytes(gzip.compress(text.replace("\n", "\r\n").encode()))
-    assert lhe.count_events(path) == 7
+    assert lhe.survey(path) == (7, 1)
     found = []
     for first in (0, 3, 6):
         lhe.copy_events(path, first, 3, tmp_path / "part.lhe")
@@ -65,4 +65,4 @@ def test_jobs_share_out_a_compressed_windows_file(tmp_path):
 def test_bad_file(tmp_path, text, message):
     (tmp_path / "bad.lhe").write_text(text)
     with pytest.raises(InputError, match=message):
-        lhe.count_events(tmp_path / "bad.lhe")
+        lhe.survey(tmp_path / "bad.lhe")

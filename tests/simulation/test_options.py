@@ -82,9 +82,10 @@ def test_pythia_settings_saved_on_windows(tmp_path):
     path = tmp_path / "more.cmnd"
     path.write_bytes("\ufeff! matching\r\nJetMatching:qCut = 30\r\n\r\n".encode())
     assert slices_from("ttbar", pythia=path)[0].pythia == ("JetMatching:qCut = 30",)
-    path.write_text("RANDOM:seed=1\n")
-    with pytest.raises(ConfigError, match="sets itself"):
-        slices_from("ttbar", pythia=path)
+    for line in ("RANDOM:seed=1", "Beams:eCM = 14000"):
+        path.write_text(line)
+        with pytest.raises(ConfigError, match="sets itself"):
+            slices_from("ttbar", pythia=path)
 
 
 def test_missing_installation_says_how_to_get_one(tmp_path):

@@ -39,9 +39,9 @@ def test_signal_is_semileptonic_w_to_bc_of_both_charges(signal):
     paths = sorted(signal.glob("*/*/*.root"))
     assert len(paths) == 2
     for path in paths:
-        (leaves,) = delphes.open_blocks(str(path), 0, 25)
-        selected = select(leaves, Selection())
-        assert find_truth(leaves, selected.w_candidates, 0.8).is_wcb.all()
+        for leaves in delphes.open_blocks(str(path), 0, 25):
+            selected = select(leaves, Selection())
+            assert find_truth(leaves, selected.w_candidates, 0.8).is_wcb.all()
         assert selected.has_w_candidate.any()
         pid = leaf(path, "Particle.PID")[leaf(path, "Particle.Status") == 23]
         neutrinos = pid[(abs(pid) == 12) | (abs(pid) == 14) | (abs(pid) == 16)]
@@ -83,10 +83,12 @@ def test_a_sample_stays_consistent(signal, environment, options, message):
 
 def test_lhe_file_through_another_card(environment, tmp_path):
     source = tmp_path / "events.lhe"
-    source.write_text("".join(Resonances().les_houches((300, 400), 12, seed=1)))
+    # Weights of 1 in a file of 3 pb, which Pythia alone would take for 1 pb.
+    text = "".join(Resonances().les_houches((300, 400), 12, seed=1))
+    source.write_text(text.replace(" 3 1\n1 0 1 1\n", " -4 1\n3 0 1 1\n"))
     card = environment.prefix / "cards/delphes_card_CMS.tcl"
     (record,) = produce(slices_from("lhe", lhe=source, card=card), tmp_path, None, environment)
-    assert (record.events, record.cross_section) == (12, pytest.approx(1))
+    assert (record.events, record.cross_section) == (12, pytest.approx(3))
     path = tmp_path / "lhe/all" / record.jobs[0].file
     assert ak.min(ak.num(leaf(path, "Particle.PID"))) > 100
     assert ak.count(leaf(path, "FatJet.PT")) > 0

@@ -44,7 +44,7 @@ class OppositeSide:
         events, rows = tagging_particles(mesons)
         # Beside a B is a b quark, which decays to a negative lepton or, through charm, a K⁻.
         right = mesons.feature("charge")[rows] * np.where(mesons.is_anti[events], 1, -1)
-        return cls(np.linalg.lstsq(_predictors(mesons, rows), right, rcond=None)[0])
+        return cls(np.linalg.lstsq(_predictors(mesons, rows), right, rcond=None)[0].astype(float))
 
     def __call__(self, mesons: Mesons) -> Floats:
         events, rows = tagging_particles(mesons)

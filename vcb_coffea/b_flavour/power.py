@@ -60,7 +60,7 @@ def _figures(tags: Floats, is_anti: Flags) -> Floats:
     efficiency, claimed = np.mean(tags != 0), np.mean(tags**2)
     if not claimed:
         return np.array([0.0, 0.5, 0.0, 0.0])
-    power = max(np.mean(np.abs(tags) * _rightness(tags, is_anti)), 0) ** 2 / claimed
+    power = np.maximum(np.mean(np.abs(tags) * _rightness(tags, is_anti)), 0) ** 2 / claimed
     return np.array([efficiency, (1 - np.sqrt(power / efficiency)) / 2, power, claimed])
 
 

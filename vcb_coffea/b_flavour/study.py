@@ -35,9 +35,9 @@ class FlavourRecipe(Section):
     task: Literal["b_flavour"] = "b_flavour"
     architecture: Architecture = DeepSet(phi_dims=(32, 32), rho_dims=(32,))
     optimisation: Optimisation = Optimisation(learning_rate=3e-3, batch_size=256, epochs=12)
-    calibration_fraction: float = Field(0.15, ge=0.05, le=0.4)
+    calibration_fraction: float = Field(default=0.15, ge=0.05, le=0.4)
     """The share of events that chooses the best epoch and calibrates the mistag."""
-    test_fraction: float = Field(0.25, ge=0.05, le=0.5)
+    test_fraction: float = Field(default=0.25, ge=0.05, le=0.5)
     """The share of events on which all figures are measured."""
 
     @classmethod

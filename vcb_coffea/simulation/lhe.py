@@ -10,10 +10,12 @@ import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from vcb_coffea.errors import InputError
 
 _EVENT = re.compile(rb"\s*<event[\s>]")
+_INIT = re.compile(rb"<init(?:\s[^>]*)?>")
 _END = b"</LesHouchesEvents>"
 
 
@@ -44,11 +46,28 @@ def _blocks(path: Path) -> Iterator[bytes]:
     raise InputError(f"{path}: truncated, as it lacks {_END.decode()}")
 
 
-def count_events(path: Path) -> int:
-    count = sum(1 for _ in _blocks(path)) - 1
+class Survey(NamedTuple):
+    events: int
+    scale: float
+    """What takes the cross section that Pythia finds to the one that the header states."""
+
+
+def survey(path: Path) -> Survey:
+    blocks = _blocks(path)
+    try:
+        init = _INIT.split(next(blocks))[-1].split(b"\n")
+        beams, *processes = (line.split() for line in init if line.strip())
+        stated = sum(float(row[0]) for row in processes[: int(beams[9])])
+        weighted, count, total = abs(int(beams[8])) == 4, 0, 0.0
+        for block in blocks:
+            count += 1
+            total += float(block.partition(b">")[2].split(maxsplit=3)[2])
+    except (ValueError, IndexError) as error:
+        raise InputError(f"{path}: its <init> block or an event is malformed") from error
     if count == 0:
         raise InputError(f"{path}: holds no events")
-    return count
+    # Pythia takes the mean weight for the cross section, but MadGraph can normalise to the sum.
+    return Survey(count, stated * count / total if weighted and stated > 0 and total > 0 else 1.0)
 
 
 def copy_events(path: Path, first: int, count: int, destination: Path) -> None:

@@ -39,6 +39,7 @@ class Manifest(BaseModel):
     commands: list[str] = []
     unfiltered_cross_section: float | None = None
     """The slice's share of a higher-order total, in pb. Without one, the generator's is used."""
+    lhe_scale: float = 1.0
     minimum_bias_events: int = 0
     jobs: list[Job] = []
 
@@ -66,7 +67,7 @@ class Manifest(BaseModel):
         sizes = [job.size if self.slice.lhe else job.generated for job in self.jobs]
         estimates = (job.generator_cross_section for job in self.jobs)
         mean = sum(size * value for size, value in zip(sizes, estimates, strict=True)) / sum(sizes)
-        return mean * efficiency
+        return self.lhe_scale * mean * efficiency
 
     def missing(self, events: int, per_job: int) -> list[range]:
         """The jobs that would bring the slice to `events`."""

@@ -15,6 +15,8 @@ MAX_SLICES = 100
 # Each job sets these itself: a user's value would repeat events or spoil a cross section.
 _OURS = ("random:", "main:", "vcb:", "beams:lhef", "beams:frametype", "beams:nskip")
 _SLICING = ("phasespace:pthatmin", "phasespace:pthatmax")
+# The higher-order totals are for 13 TeV and for our decays.
+_BEHIND_TOTALS = ("beams:", "phasespace:", "24:", "6:on", "6:off")
 
 
 def slices_from(
@@ -47,7 +49,7 @@ def slices_from(
         "sample": process if name is None else name,
         "lhe": lhe and UserFile.at(lhe),
         "card": card and UserFile.at(card),
-        "pythia": _pythia_lines(pythia) if pythia else (),
+        "pythia": _pythia_lines(pythia, process) if pythia else (),
     }
     if process == "resonances" or mass or decays or mass_over_pt is not None:
         settings["resonances"] = _resonances(mass, decays, mass_over_pt)
@@ -89,12 +91,13 @@ def _resonances(mass: str | None, decays: str | None, mass_over_pt: float | None
     return found
 
 
-def _pythia_lines(path: Path) -> tuple[str, ...]:
+def _pythia_lines(path: Path, process: str) -> tuple[str, ...]:
     # As for Pythia, a line that starts with anything but a letter or a digit is a comment.
     lines = [line.strip() for line in files.read_text(path).splitlines()]
     settings = tuple(line for line in lines if line[:1].isalnum())
+    reserved = _OURS + (_BEHIND_TOTALS if PROCESSES[process].total else ())
     for line in settings:
         key = line.lower().replace("::", ":").replace("=", " ").split()[0]
-        if key.startswith(_OURS) or key in _SLICING:
+        if key.startswith(reserved) or key in _SLICING:
             raise ConfigError(f"{path}: remove '{line}', which vcb simulate sets itself")
     return settings

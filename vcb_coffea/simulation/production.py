@@ -57,7 +57,7 @@ def produce(
 
 def _target(piece: Slice, events: int | None, events_per_job: int) -> int:
     if piece.lhe:
-        available = lhe.count_events(Path(piece.lhe.path))
+        available = lhe.survey(Path(piece.lhe.path)).events
         if events and events > available:
             raise ConfigError(f"{piece.lhe.path} has only {available} events")
         events = events or available
@@ -104,6 +104,8 @@ def _prepare(runner: Runner, piece: Slice, folder: Path, events: int) -> Manifes
         record.jobs = [job for job in record.jobs if (folder / job.file).exists()]
     else:
         record = Manifest(slice=piece)
+        if piece.lhe:
+            record.lhe_scale = lhe.survey(Path(piece.lhe.path)).scale
         if total := PROCESSES[piece.process].total:
             share = hadronic_share(piece.w_decay) * runner.leading_order_share(piece, folder)
             record.unfiltered_cross_section = total * share

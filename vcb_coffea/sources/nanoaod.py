@@ -100,7 +100,7 @@ def _d_bc(stored: dict[str, Lists], settings: NanoAODSettings) -> Lists:
     def scores(branches: tuple[str, ...]) -> list[NDArray[Any]]:
         return [np.maximum(stored[branch].values, 0) for branch in branches]
 
-    bc = np.sum(scores(settings.bc_scores), axis=0, dtype=np.float64)
+    bc = np.array(scores(settings.bc_scores), dtype=np.float64).sum(axis=0)
     return stored["FatJet_pt"]._replace(values=ratio(bc, scores(settings.background_scores)))
 
 
