@@ -66,12 +66,13 @@ def assert_same_channel(one, other, rtol=1e-9):
     assert set(one) == set(other)
     for name in one:
         left, right = one[name], other[name]
+        found = right.values()
         if "dataset" in left.axes.name:
             names = list(left.axes["dataset"])
             assert sorted(names) == sorted(right.axes["dataset"])
-            right = right[{"dataset": names}]
+            found = found[[right.axes["dataset"].index(sample) for sample in names]]
         scale = np.abs(left.values()).max()
-        np.testing.assert_allclose(right.values(), left.values(), rtol, 1e-12 * scale, err_msg=name)
+        np.testing.assert_allclose(found, left.values(), rtol, 1e-12 * scale, err_msg=name)
 
 
 def assert_same_histograms(one, other, rtol=1e-9):

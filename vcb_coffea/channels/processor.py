@@ -1,4 +1,4 @@
-"""The base of the channel processors: weights, truth and histograms, so that they need only cuts."""
+"""The base of the channel processors: it does weights, truth and histograms, and they cut."""
 
 from typing import Any, ClassVar
 

@@ -47,7 +47,7 @@ _TAGGING = (
     click.option(
         "--skip-bad-files",
         is_flag=True,
-        help="Leave missing, truncated or tree-less files out of the events and the sums of weights.",
+        help="Leave out missing, truncated or tree-less files, and normalise without them.",
     ),
     click.option(
         "--chunk-size", type=click.IntRange(min=1), metavar="N", help="Entries in one tagging task."

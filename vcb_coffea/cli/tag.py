@@ -32,11 +32,16 @@ def command(
       vcb tag 'root://host//store/tt/*.root' -o out --sophon compact --sophon-ak4 compact
     """
     from vcb_coffea.config.analysis import Analysis
-    from vcb_coffea.pipeline.recipe import TagRecipe
     from vcb_coffea.pipeline.tag import tag_files
 
-    recipe = TagRecipe.of(Analysis.load(analysis)) if analysis else TagRecipe()
-    tagged = tag_files(inputs, output, recipe.using(sophon, sophon_ak4), run_options(options))
+    tagged = tag_files(
+        inputs,
+        output,
+        analysis=Analysis.load(analysis) if analysis else None,
+        sophon=sophon,
+        sophon_ak4=sophon_ak4,
+        options=run_options(options),
+    )
     for url, reason in tagged.skipped.items():
         click.echo(f"Skipped {url}: {reason}", err=True)
     headers = [piece.header for pieces in tagged.pieces.values() for piece in pieces]

@@ -21,7 +21,7 @@ from vcb_coffea.config.systematics import Systematic
 
 SHIPPED = "shipped"
 _MODEL_WORDS = ("published", "compact")
-_RESERVED = re.compile(r"(mu|lambda|ftag_|staterror|map_|mc_stat|nominal$)(_.*)?$|ftag_", re.I)
+_RESERVED = re.compile(r"(mu|nominal)$|lambda_bc|ftag_|staterror_|mc_stat_", re.I)
 
 Identifier = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,59}$")]
 

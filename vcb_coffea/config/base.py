@@ -49,6 +49,8 @@ class Section(BaseModel):
             if isinstance(value, str):
                 words = _choices(cls.model_fields[name].annotation)
                 value = words.get(value.strip().casefold(), value)
+            if isinstance(value, bool) and "bool" not in repr(cls.model_fields[name].annotation):
+                raise ValueError(f"{name} cannot be {str(value).lower()}")
             tidy[name] = value
         return tidy
 

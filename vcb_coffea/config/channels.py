@@ -31,7 +31,7 @@ class Classifier(Section):
     """An event classifier: a Particle Transformer, at half the standard width by default."""
 
     model: str | None = None
-    """A folder of trained folds. Without one, the classifier is trained on the analysis's events."""
+    """A folder of trained folds. Without one, it is trained on the analysis's own events."""
     folds: int = Field(5, ge=2, le=20)
     """Networks to train. Each event is scored by the one that did not see it."""
     width: int = Field(64, ge=4, le=1024)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from vcb_coffea.events.schema import CATEGORIES
 from vcb_coffea.events.tagged import TaggedChunk
+from vcb_coffea.events.totals import Totals
 
 _RECORD_NAMES = {
     "lepton": "Momentum4D",
@@ -25,9 +26,13 @@ def with_vectors(events: ak.Array) -> ak.Array:
     return ak.with_name(events, "TaggedEvent", behavior=vector.backends.awkward.behavior)
 
 
+def dataset_attrs(dataset: str | None, totals: Totals, channels: tuple[str, ...]) -> dict[str, Any]:
+    return {"dataset": dataset, "totals": totals, "channels": channels}
+
+
 def as_dataset(chunk: TaggedChunk, dataset: str | None) -> ak.Array:
     """Events as a processor takes them, with the totals of all that was read to make them."""
-    attrs = {"dataset": dataset, "totals": chunk.totals, "channels": chunk.channels}
+    attrs = dataset_attrs(dataset, chunk.totals, chunk.channels)
     return ak.Array(with_vectors(chunk.events), attrs=attrs)
 
 

@@ -28,7 +28,10 @@ def to_parquet(chunk: TaggedChunk) -> bytes:
         "origin": chunk.origin,
         **chunk.totals.to_json(),
     }
-    table = ak.to_arrow_table(chunk.events, extensionarray=False)
+    columns = dict(zip(chunk.events.fields, ak.unzip(chunk.events), strict=True))
+    # Awkward cannot convert an indexed option whose every value is missing.
+    columns["w_candidate"] = columns["w_candidate"].layout.to_ByteMaskedArray(True)
+    table = ak.to_arrow_table(ak.Array(columns), extensionarray=False)
     table = table.replace_schema_metadata({_METADATA_KEY: json.dumps(header)})
     sink = io.BytesIO()
     pq.write_table(table, sink, compression="zstd", use_dictionary=False, write_page_checksum=True)
@@ -44,6 +47,11 @@ class Header:
     channels: tuple[str, ...]
     stored_scores: str | None
     origin: dict[str, Any]
+
+    @classmethod
+    def of(cls, chunk: TaggedChunk) -> "Header":
+        rows = len(chunk.events)
+        return cls(rows, chunk.totals, chunk.channels, chunk.stored_scores, chunk.origin)
 
 
 @contextmanager

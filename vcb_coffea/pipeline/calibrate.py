@@ -55,7 +55,7 @@ def find_regions(analysis: Analysis, kept: KeptEvents, bench: Workbench) -> TagR
     return TagRegions(thresholds, efficiencies)
 
 
-def _count(shared: tuple[Analysis, RegionThresholds], events: ak.Array) -> dict[str, Any]:
+def count_outcomes(shared: tuple[Analysis, RegionThresholds], events: ak.Array) -> dict[str, Any]:
     analysis, thresholds = shared
     counted = {}
     for channel in events.attrs["channels"]:
@@ -85,7 +85,7 @@ def find_maps(
     if (stored := bench.folder.finished("efficiency_maps", key)) is not None:
         bench.display.up_to_date(title)
         return {channel: maps.EfficiencyMap(np.array(counts)) for channel, counts in stored.items()}
-    found = sweep(title, _count, (analysis, thresholds), kept, kept.simulated, bench)
+    found = sweep(title, count_outcomes, (analysis, thresholds), kept, kept.simulated, bench)
     bench.folder.finish(
         "efficiency_maps", key, [], {c: m.counts.tolist() for c, m in found.items()}
     )

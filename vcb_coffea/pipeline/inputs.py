@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
@@ -14,8 +15,10 @@ MAX_FILES = 200_000
 
 
 def _matches(pattern: str) -> Iterator[str]:
-    if not glob.has_magic(pattern) or os.path.isfile(pattern):
-        yield pattern
+    # The folder of the analysis file arrives escaped, and a file's own name may have brackets.
+    plain = re.sub(r"\[([*?\[])\]", r"\1", pattern)
+    if glob.escape(plain) == pattern or os.path.isfile(plain):
+        yield plain
     elif files.is_url(pattern):
         fs, path = files.filesystem(pattern)
         server = pattern.removesuffix(path) if pattern.endswith(path) else None
@@ -50,6 +53,17 @@ def expand(
                 listed_in[identity] = where
             found[where] += urls
     return found
+
+
+def expand_given(
+    given: files.Location | Sequence[files.Location], allow_missing: bool = False
+) -> list[str]:
+    """The files of a command's or a function's arguments."""
+    patterns = [given] if isinstance(given, str | os.PathLike) else given
+    globs = [files.typed_glob(os.fspath(pattern), os.getcwd()) for pattern in patterns]
+    if not globs:
+        raise ConfigError("no input files were given")
+    return expand({"inputs": globs}, allow_missing)["inputs"]
 
 
 def dataset_files(analysis: Analysis, allow_missing: bool = False) -> dict[str, list[str]]:

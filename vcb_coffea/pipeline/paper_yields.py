@@ -1,13 +1,17 @@
 """The paper's triggered yields, which normalise only ntuples that were not filtered."""
 
 from dataclasses import dataclass
-from math import isclose, sqrt
+from math import isclose
+
+from scipy.special import pdtrc
 
 from vcb_coffea.errors import InputError
 from vcb_coffea.events.totals import Totals
 
 _PER_PB = 140_000
 _W_TO_BC = 0.041**2 / 2
+# Another generator may pass 30% more often. Beyond that, an excess this unlikely is a filter.
+_LEEWAY, _CHANCE = 1.3, 1e-4
 _STEP = {"boosted": "mass_window", "resolved": "one_lepton_four_jets"}
 
 
@@ -32,10 +36,11 @@ def refuse_filtered(name: str, channel: str, totals: Totals, cross_section: floa
     """A filtered ntuple with the inclusive figure would give yields many times too large."""
     for process, paper in _TABLE_C1.items():
         inclusive = paper.triggered / _PER_PB
-        if any(isclose(cross_section, inclusive * share, rel_tol=0.01) for share in (1, _W_TO_BC)):
+        shares = (1,) if process == "W+jets" else (1, _W_TO_BC)
+        if any(isclose(cross_section, inclusive * share, rel_tol=0.01) for share in shares):
             expected = totals.n_events * getattr(paper, channel) / paper.triggered
             found = totals.events_at(_STEP[channel])
-            if found > 1.5 * expected + 5 * sqrt(expected) + 5:
+            if found and pdtrc(found - 1, _LEEWAY * expected) < _CHANCE:
                 raise InputError(
                     f"{name}: {found} of its {totals.n_events} rows pass the {channel} "
                     f"preselection, where inclusive {process} gives about {expected:.0f}. It was "

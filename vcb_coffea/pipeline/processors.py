@@ -7,6 +7,8 @@ import types
 from dataclasses import dataclass
 from functools import cache
 
+import cloudpickle
+
 from vcb_coffea import files
 from vcb_coffea.channels.processor import ChannelProcessor
 from vcb_coffea.config.analysis import SHIPPED, Analysis
@@ -34,6 +36,7 @@ class ProcessorCode:
 def _load(code: ProcessorCode) -> type[ChannelProcessor]:
     module = types.ModuleType(f"vcb_processor_{code.key}")
     sys.modules[module.__name__] = module
+    cloudpickle.register_pickle_by_value(module)  # no other process can import it
     # Tracebacks then show the user's lines on a worker that does not have the file.
     linecache.cache[code.location] = (0, None, code.source.splitlines(True), code.location)
     try:

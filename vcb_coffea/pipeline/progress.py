@@ -19,13 +19,13 @@ class Display:
         self._console = Console(stderr=True, quiet=not enabled, markup=False, highlight=False)
 
     def up_to_date(self, stage: str) -> None:
-        self._console.print(f"{stage:<28} up to date")
+        self._console.print(f"{stage:<30} up to date")
 
     @contextmanager
     def bar(self, stage: str, total: float) -> Iterator[Callable[[float], None]]:
         """Gives a function that advances the bar."""
         columns = (
-            TextColumn(f"{stage:<28}", markup=False),
+            TextColumn(f"{stage:<30}", markup=False),
             BarColumn(),
             TaskProgressColumn(),
             TimeElapsedColumn(),

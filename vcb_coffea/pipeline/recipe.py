@@ -47,16 +47,19 @@ class TagRecipe:
     nanoaod: NanoAODSettings = field(default_factory=NanoAODSettings)
 
     @classmethod
-    def of(cls, analysis: Analysis) -> "TagRecipe":
-        return cls(analysis.selection, analysis.models, analysis.nanoaod)
-
-    def using(self, sophon: Location | None, sophon_ak4: Location | None) -> "TagRecipe":
-        """With these models, where they are given."""
+    def of(
+        cls,
+        analysis: Analysis | None,
+        sophon: Location | None = None,
+        sophon_ak4: Location | None = None,
+    ) -> "TagRecipe":
+        """An analysis's recipe or else the paper's, with other models where they are given."""
+        base = cls(analysis.selection, analysis.models, analysis.nanoaod) if analysis else cls()
         models = Models(
-            sophon=os.fspath(sophon or self.models.sophon),
-            sophon_ak4=os.fspath(sophon_ak4 or self.models.sophon_ak4),
+            sophon=os.fspath(sophon or base.models.sophon),
+            sophon_ak4=os.fspath(sophon_ak4 or base.models.sophon_ak4),
         )
-        return replace(self, models=models)
+        return replace(base, models=models)
 
     @cached_property
     def _taggers(self) -> dict[str, Model]:

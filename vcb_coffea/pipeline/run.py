@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from vcb_coffea import files
+from vcb_coffea.channels.processor import ChannelProcessor
 from vcb_coffea.channels.setup import Setup
 from vcb_coffea.channels.training_examples import TooFewEventsError
 from vcb_coffea.channels.variations import FlavourUncertainties
@@ -54,6 +55,12 @@ class Prepared:
     absent: dict[str, str]
     provenance: dict[str, Any]
     caveats: list[str]
+
+    def processor(self, name: str) -> ChannelProcessor:
+        if name not in self.codes:
+            reason = self.absent.get(name, "the analysis names no such processor")
+            raise InputError(f"{name}: {reason}")
+        return self.codes[name].load()(self.setup)
 
 
 def _loaded(analysis: AnalysisOrPath, options: RunOptions | None = None) -> Analysis:

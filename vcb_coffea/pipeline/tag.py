@@ -1,6 +1,5 @@
 """The tagging stage: ROOT files to kept tagged events, chunk by chunk, resuming where it left."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -11,9 +10,10 @@ from typing import Any
 from distributed import Future, as_completed
 
 from vcb_coffea import files
+from vcb_coffea.config.analysis import Analysis
 from vcb_coffea.errors import BadFileError, InputError, ServerError
 from vcb_coffea.events.store import read_header, to_parquet
-from vcb_coffea.pipeline.inputs import expand, is_tagged
+from vcb_coffea.pipeline.inputs import expand_given, is_tagged
 from vcb_coffea.pipeline.options import RunOptions
 from vcb_coffea.pipeline.recipe import TagRecipe, recipe_key
 from vcb_coffea.pipeline.shelf import Piece, Shelf
@@ -152,17 +152,22 @@ def tag_inputs(urls: Sequence[str], recipe: TagRecipe, bench: Workbench) -> Tagg
 
 
 def tag_files(
-    patterns: Sequence[files.Location],
+    inputs: files.Location | Sequence[files.Location],
     out: files.Location,
-    recipe: TagRecipe,
+    *,
+    analysis: Analysis | None = None,
+    sophon: files.Location | None = None,
+    sophon_ak4: files.Location | None = None,
     options: RunOptions | None = None,
 ) -> TaggedFiles:
-    """Tagged events for some files, globs or URLs, kept under `out`."""
+    """Tag paths, URLs or globs, and keep the events under `out`.
+
+    The cuts and models are those of `analysis`, or the paper's. The two models replace them.
+    """
     options = options or RunOptions()
-    here = files.absolute(".")
-    globs = [files.typed_glob(os.fspath(pattern), here) for pattern in patterns]
-    (urls,) = expand({"inputs": globs}, allow_missing=options.skip_bad_files).values()
+    urls = expand_given(inputs, allow_missing=options.skip_bad_files)
     if already := [url for url in urls if is_tagged(url)]:
         raise InputError(f"{already[0]}: only ROOT files can be tagged, and this is Parquet")
     with open_workbench(out, options) as bench:
+        recipe = TagRecipe.of(analysis, sophon, sophon_ak4)
         return tag_inputs(urls[: options.max_files], recipe, bench)

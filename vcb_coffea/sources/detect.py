@@ -11,6 +11,7 @@ from typing import Any
 from vcb_coffea.errors import BadFileError, InputError
 from vcb_coffea.events.tagged import TaggedChunk
 from vcb_coffea.sources.base import Chunk, TagJob, file_id, open_root, reading
+from vcb_coffea.sources.delphes import read_tree
 
 # Each source's module, and how many entries of it fit well within a worker's memory.
 CHUNK_ENTRIES = {"delphes": 10_000, "ntuples": 200_000, "nanoaod": 100_000}
@@ -53,7 +54,11 @@ def probe(url: str) -> RootFile:
             raise BadFileError(f"{url}: has no tree")
         for kind in CHUNK_ENTRIES:
             source = _source(kind)
-            if source.TREE in trees and source.recognises(tree := file[source.TREE]):
+            if source.TREE not in trees:
+                continue
+            # uproot takes ten times as long to describe every branch of a Delphes tree.
+            tree = read_tree(file, source.TREE) if kind == "delphes" else file[source.TREE]
+            if source.recognises(tree):
                 return RootFile(url, kind, file_id(file.file.uuid), tree.num_entries, size)
     raise InputError(
         f"{url}: its tree '{min(trees)}' is not Delphes, the paper's ntuple format or NanoAOD"
