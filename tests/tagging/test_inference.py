@@ -29,8 +29,9 @@ def as_published(model, jets, length=128):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(model.onnx, options)
+    names = [item.name for item in session.get_inputs()]
     calls = [jets.take([jet]).padded(length) for jet in range(len(jets))]
-    return np.concatenate([session.run(None, tensors)[0] for tensors in calls])
+    return np.concatenate([session.run(None, {n: call[n] for n in names})[0] for call in calls])
 
 
 @pytest.mark.parametrize("name", ARCHITECTURES)

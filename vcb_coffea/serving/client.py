@@ -61,6 +61,11 @@ def _headers(settings: TritonSettings) -> dict[str, str]:
     return {header: f"Bearer {token}" if header == "authorization" else token}
 
 
+class _Client(triton.InferenceServerClient):
+    def __del__(self) -> None:
+        """A finaliser closes it instead: when Python exits, this runs after gRPC has gone."""
+
+
 class _Outage:
     """Backs off while failures last, and gives up after `retry_seconds` of them.
 
@@ -92,10 +97,9 @@ class TritonEngine:
         authorities = settings.root_certificates and Path(settings.root_certificates).expanduser()
         if authorities and not authorities.is_file():
             raise ConfigError(f"{authorities}: no such file of certificates")
-        self._client = triton.InferenceServerClient(
+        self._client = _Client(
             settings.url, ssl=settings.tls, root_certificates=authorities, channel_args=_CHANNEL
         )
-        # Left to the garbage collector, the channel is closed too late when Python exits.
         weakref.finalize(self, self._client.close)
         self._config = self._await_model(_Outage(settings))
 

@@ -44,7 +44,7 @@ def offsets_of(counts: ArrayLike) -> NDArray[np.int64]:
 def flat_indices(starts: NDArray[Any], counts: NDArray[Any]) -> NDArray[np.int64]:
     """The ranges from each start, of each count, joined."""
     offsets = offsets_of(counts)
-    return np.repeat(starts - offsets[:-1], counts) + np.arange(offsets[-1], dtype=np.int64)
+    return np.asarray(np.repeat(starts - offsets[:-1], counts) + np.arange(offsets[-1]))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from vcb_coffea.errors import InputError
 from vcb_coffea.events.schema import CATEGORIES
-from vcb_coffea.sources.delphes import LARGE_R, NanoLeaves, read_objects
+from vcb_coffea.sources.delphes import LARGE_R, Lists, NanoLeaves, read_objects
 from vcb_coffea.sources.delphes.references import resolve_references
 from vcb_coffea.sources.delphes.truth import find_truth
 
@@ -78,5 +78,5 @@ def test_references_resolve_within_their_own_event(ids, random):
     event, wanted = (np.array(column) for column in zip(*asked, strict=True))
     counts = np.array([len(row) for row in ids])
     stored = np.array([value | 3 << 24 for row in ids for value in row], dtype=np.uint32)
-    found = resolve_references(wanted, event, np.cumsum(counts) - counts, counts, stored)
+    found = resolve_references(wanted, event, Lists(np.cumsum(counts) - counts, counts, stored))
     assert found.tolist() == [ids[e].index(w) if w in ids[e] else -1 for e, w in asked]

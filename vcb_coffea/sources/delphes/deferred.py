@@ -10,8 +10,9 @@ from typing import Any
 
 import uproot
 
+from vcb_coffea.sources.delphes.references import BYTE_COUNT_FLAG
+
 _ELEMENT = uproot.classes["TBranchElement"]
-_COUNT_FLAG = 0x40000000
 # A branch starts with its byte count and version, those of TBranch and TNamed, and a TObject.
 _NAME_AT = 3 * 6 + 10
 
@@ -47,11 +48,11 @@ class _DeferringElement(uproot.model.DispatchByVersion):
         collection, dot, _ = name.partition(".")
         seen = context.setdefault("collections", set())
         # A collection's first leaf holds objects to which the others refer.
-        if not (dot and collection in seen and count & _COUNT_FLAG):
+        if not (dot and collection in seen and count & BYTE_COUNT_FLAG):
             seen.update([collection] if dot else [])
             return _ELEMENT.read(chunk, cursor, context, *where, **options)
         describe = partial(_ELEMENT.read, chunk, cursor.copy(), dict(context), *where, **options)
-        cursor.skip(4 + (count ^ _COUNT_FLAG))
+        cursor.skip(4 + (count ^ BYTE_COUNT_FLAG))
         return _DeferredBranch(name, describe)
 
 

@@ -20,7 +20,7 @@ class Lists(NamedTuple):
 
     def at(self, event: Indices, index: Indices) -> NDArray[Any]:
         """The value at each pair of a list and a position in it."""
-        return self.values[self.starts[event] + index]
+        return self.values.take(self.starts[event] + index)
 
     def flat(self) -> NDArray[Any]:
         return self.values[flat_indices(self.starts, self.counts)]

@@ -34,7 +34,7 @@ def jet_particles(
         references = leaves.references(jets.collection, jets.event, jets.index)
         jet = np.repeat(np.arange(len(jets)), references.counts)
         event = jets.event[jet]
-        index = resolve_references(references.flat(), event, *ids)
+        index = resolve_references(references.flat(), event, ids)
         _refuse(leaves, event[index < 0], f"a {jets.collection} constituent is no {CANDIDATES}")
         places.append((jet, event, index))
 

@@ -3,17 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from vcb_coffea.errors import InputError
-from vcb_coffea.sources.delphes.compiled import compiled
 from vcb_coffea.sources.delphes.leaves import Indices, Leaves
+from vcb_coffea.tagging.inputs import flat_indices
 
 CHARM, BOTTOM, TOP, W = 4, 5, 6, 24
 NONE = -1
-_BROKEN = -2
-
-Column = NDArray[np.int32]
+_MAX_COPIES = 1000
 
 
 class Decays(NamedTuple):
@@ -26,87 +23,69 @@ class Decays(NamedTuple):
     """(N, 3): abs(PID) of those quarks, or 0."""
 
 
-@compiled
-def _daughter(
-    pid: Column, d1: Column, d2: Column, mother: int, lowest: int, highest: int, skip: int
-) -> int:
-    """The first daughter, other than `skip`, with abs(PID) in a range."""
-    first, last = int(d1[mother]), int(d2[mother])
-    if last < 0:
-        last = first
-    # Two daughters that are not neighbours are stored with the later one first.
-    step = 1 if last >= first else last - first
-    for daughter in range(first, last + step, step):
-        if daughter != skip and lowest <= abs(pid[daughter]) <= highest:
-            return daughter
-    return NONE
+class _Record:
+    """Particles are rows of the whole block's columns."""
 
+    def __init__(self, leaves: Leaves) -> None:
+        pid, d1, d2 = (leaves.read(f"Particle.{name}") for name in ("PID", "D1", "D2"))
+        if not (np.array_equal(pid.counts, d1.counts) and np.array_equal(pid.counts, d2.counts)):
+            raise InputError(f"{leaves.url}: the leaves of Particle differ in length")
+        self.kind, self.starts = np.abs(pid.values), pid.starts
+        self._leaves, self._counts, self._d1, self._d2 = leaves, pid.counts, d1.values, d2.values
 
-@compiled
-def _last_copy(pid: Column, d1: Column, d2: Column, particle: int) -> int:
-    kind = abs(pid[particle])
-    for _ in range(len(pid)):
-        if not (0 <= d1[particle] < len(pid) and d2[particle] < len(pid)):
-            break
-        copy = _daughter(pid, d1, d2, particle, kind, kind, NONE)
-        if copy == NONE:
-            return particle
-        particle = copy
-    return _BROKEN
+    def event_of(self, particles: Indices) -> Indices:
+        return np.searchsorted(self.starts, particles, side="right") - 1
 
+    def _broken(self, event: int) -> InputError:
+        return InputError(
+            f"{self._leaves.url}: entry {self._leaves.first_entry + event}: the generator record "
+            "lacks the decay of a top or W. Keep the whole Particle branch, or renumber D1 and D2."
+        )
 
-@compiled
-def _trace(
-    starts: Indices, counts: Indices, all_pid: Column, all_d1: Column, all_d2: Column
-) -> tuple[Indices, int]:
-    """Rows of (event, W, quark, quark, top's b), and the first broken event or `NONE`."""
-    capacity = 0
-    for value in all_pid:
-        capacity += abs(value) == W
-    rows = np.empty((capacity, 5), np.int64)
-    filled = 0
-    for event in range(len(starts)):
-        start, stop = starts[event], starts[event] + counts[event]
-        pid, d1, d2 = all_pid[start:stop], all_d1[start:stop], all_d2[start:stop]
-        first_row = filled
-        for particle in range(len(pid)):
-            kind = abs(pid[particle])
-            if kind != TOP and kind != W:
-                continue
-            boson, top_b = _last_copy(pid, d1, d2, particle), NONE
-            if kind == TOP and boson != _BROKEN:
-                top_b = _daughter(pid, d1, d2, boson, BOTTOM, BOTTOM, NONE)
-                boson = _daughter(pid, d1, d2, boson, W, W, NONE)
-                if boson == NONE:
-                    continue
-                boson = _last_copy(pid, d1, d2, boson)
-            if boson == _BROKEN:
-                return rows[:0], event
-            row = first_row
-            while row < filled and rows[row, 1] != boson:
-                row += 1
-            if row == filled:
-                filled += 1
-                one = _daughter(pid, d1, d2, boson, 1, BOTTOM, NONE)
-                other = _daughter(pid, d1, d2, boson, 1, BOTTOM, one)
-                rows[row, 0], rows[row, 1], rows[row, 4] = event, boson, NONE
-                rows[row, 2], rows[row, 3] = (one if other != NONE else NONE), other
-            if kind == TOP:
-                rows[row, 4] = top_b
-    return rows[:filled], NONE
+    def daughter(self, mothers: Indices, lowest: int, highest: int, nth: int = 0) -> Indices:
+        """Each mother's nth daughter among those with abs(PID) in a range, or `NONE`."""
+        event, first, last = self.event_of(mothers), self._d1[mothers], self._d2[mothers]
+        if (outside := (first < 0) | (np.maximum(first, last) >= self._counts[event])).any():
+            raise self._broken(event[outside][0])
+        last = np.where(last < 0, first, last)
+        # Two daughters that are not neighbours are stored with the later one first.
+        counts = np.where(last < first, 2, last - first + 1)
+        step = np.where(last < first, last - first, 1)
+        mother = np.repeat(np.arange(len(mothers)), counts)
+        place = flat_indices(np.zeros_like(counts), counts)
+        daughters = (self.starts[event] + first)[mother] + step[mother] * place
+        wanted = (lowest <= self.kind[daughters]) & (self.kind[daughters] <= highest)
+        mother, daughters = mother[wanted], daughters[wanted]
+        is_nth = np.arange(len(mother)) - np.searchsorted(mother, mother) == nth
+        found = np.full(len(mothers), NONE)
+        found[mother[is_nth]] = daughters[is_nth]
+        return found
+
+    def last_copies(self, particles: Indices, kind: int) -> Indices:
+        last, moving = particles.copy(), np.arange(len(particles))
+        for _ in range(_MAX_COPIES):
+            copies = self.daughter(last[moving], kind, kind)
+            moving = moving[copies != NONE]
+            if len(moving) == 0:
+                return last
+            last[moving] = copies[copies != NONE]
+        raise self._broken(self.event_of(last[moving])[0])
 
 
 def trace_decays(leaves: Leaves) -> Decays:
     """Follow each top and W to its last copy through D1 and D2."""
-    pid, d1, d2 = (leaves.read(f"Particle.{name}") for name in ("PID", "D1", "D2"))
-    if not (np.array_equal(pid.counts, d1.counts) and np.array_equal(pid.counts, d2.counts)):
-        raise InputError(f"{leaves.url}: the leaves of Particle differ in length")
-    rows, broken = _trace(*pid, d1.values, d2.values)
-    if broken != NONE:
-        raise InputError(
-            f"{leaves.url}: entry {leaves.first_entry + broken}: the generator record lacks the "
-            "decay of a top or W. Keep the whole Particle branch, or renumber D1 and D2."
-        )
-    event, quarks = rows[:, 0], rows[:, 2:]
-    flavours = np.abs(pid.at(event[:, None], np.maximum(quarks, 0))) * (quarks != NONE)
-    return Decays(event, quarks, flavours.astype(np.int64))
+    record = _Record(leaves)
+    tops, bosons = (
+        np.unique(record.last_copies(np.flatnonzero(record.kind == kind), kind))
+        for kind in (TOP, W)
+    )
+    quarks = np.full((len(bosons), 3), NONE)
+    quarks[:, 1] = record.daughter(bosons, 1, BOTTOM, nth=1)
+    quarks[:, 0] = np.where(quarks[:, 1] == NONE, NONE, record.daughter(bosons, 1, BOTTOM))
+    from_top = record.daughter(tops, W, W)
+    rows = np.searchsorted(bosons, record.last_copies(from_top[from_top != NONE], W))
+    quarks[rows, 2] = record.daughter(tops[from_top != NONE], BOTTOM, BOTTOM)
+
+    event, exists = record.event_of(bosons), quarks != NONE
+    positions = np.where(exists, quarks - record.starts[event, None], NONE)
+    return Decays(event, positions, np.where(exists, record.kind[quarks], 0).astype(np.int64))

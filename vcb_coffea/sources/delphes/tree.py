@@ -15,7 +15,7 @@ from vcb_coffea.sources.base import open_root, reading
 from vcb_coffea.sources.delphes.branches import CANDIDATES, SOFT_DROP, TREE
 from vcb_coffea.sources.delphes.deferred import described, read_tree
 from vcb_coffea.sources.delphes.leaves import Indices, Lists
-from vcb_coffea.sources.delphes.references import parse_references
+from vcb_coffea.sources.delphes.references import BYTE_COUNT_FLAG, parse_references
 
 # libdeflate gives the same bytes as zlib, in about half the time.
 uproot.ZLIB.library = "deflate"
@@ -83,7 +83,7 @@ class TreeLeaves:
     def references(self, collection: str, event: Indices, index: Indices) -> Lists:
         name, byte = f"{collection}.Constituents", np.dtype(np.uint8)
         try:
-            return Lists(*parse_references(*self._lists(name, event, byte, byte), event, index))
+            return parse_references(self._lists(name, event, byte, byte), event, index)
         except ValueError as error:
             raise InputError(f"{self.url}: {name} does not hold a TRefArray a jet") from error
 
@@ -91,7 +91,7 @@ class TreeLeaves:
         name = f"{collection}.{SOFT_DROP}"
         chosen = self._lists(name, event, _FIVE_VECTORS, _FIVE_VECTORS).at(event, index)
         first = chosen.view(_LORENTZ_VECTOR)[::5]
-        if (first["byte_count"] != 0x40000000 + _LORENTZ_VECTOR.itemsize - 4).any():
+        if (first["byte_count"] != BYTE_COUNT_FLAG + _LORENTZ_VECTOR.itemsize - 4).any():
             raise InputError(f"{self.url}: {name} does not hold five TLorentzVectors a jet")
         return first["components"].astype(np.float64)
 

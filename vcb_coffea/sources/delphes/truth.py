@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from vcb_coffea.events.schema import CATEGORIES
 from vcb_coffea.sources.delphes.leaves import Indices, Leaves
@@ -35,7 +35,7 @@ def _matched(
     tested = (decays.quarks != NONE) & (candidate_of[decays.event] != NONE)[:, None]
     event, quark = decays.event[np.nonzero(tested)[0]], decays.quarks[tested]
     eta, phi = (leaves.read(f"Particle.{name}", event).at(event, quark) for name in ("Eta", "Phi"))
-    matched = np.zeros_like(tested)
+    matched = np.zeros(tested.shape, dtype=bool)
     matched[tested] = delta_r(candidates[candidate_of[event]], eta, phi) < max_dr
     return matched
 
@@ -58,8 +58,8 @@ def find_truth(leaves: Leaves, candidates: Objects, max_dr: float) -> Truth:
     rank = np.full(len(leaves), _BY_PRECEDENCE.index("qcd"))
     np.minimum.at(rank, decays.event, np.argmax([holds[name] for name in _BY_PRECEDENCE], axis=0))
 
-    def count(values: NDArray[np.generic]) -> Indices:
-        return np.bincount(decays.event, values.astype(float), len(leaves)).astype(np.int64)
+    def count(values: ArrayLike) -> Indices:
+        return np.bincount(decays.event, np.asarray(values, float), len(leaves)).astype(np.int64)
 
     return Truth(
         is_wcb=count((np.sort(w_flavours, axis=1) == (CHARM, BOTTOM)).all(axis=1)) > 0,
