@@ -1,0 +1,40 @@
+"""The speed benchmark runs, and its reference makes the calls that the authors' analyzers make."""
+
+import importlib
+import re
+from pathlib import Path
+
+import awkward as ak
+import pytest
+import uproot
+from click.testing import CliRunner
+from tagging_helpers import TTBAR, pooling_tagger
+
+
+@pytest.fixture(autouse=True)
+def benchmarks(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+
+
+@pytest.mark.parametrize("sample", ["ttbar", "wjets"])
+def test_the_reference_infers_the_jets_in_the_authors_ntuples(shared, sample):
+    find_calls = importlib.import_module("reference_method").find_calls
+    small_r, large_r = find_calls([str(shared / f"delphes/{sample}.root")], keep=0)
+    boosted, resolved = (
+        uproot.open(shared / f"ntuples/{sample}_{channel}.root")["tree"].arrays()
+        for channel in ("boosted", "resolved")
+    )
+    assert small_r.count == ak.count(boosted.jet_pt) + ak.count(resolved.jet_pt)
+    assert large_r.count == ak.count(boosted.fj_pt)
+
+
+def test_it_prints_each_stage_and_the_ratio(tmp_path):
+    for kind in ("small_r", "large_r"):
+        (tmp_path / f"random_{kind}.onnx").write_bytes(pooling_tagger(kind).onnx)
+    main = importlib.import_module("tagging").main
+    arguments = [TTBAR, "--rounds", "1", "--models", str(tmp_path)]
+    printed = CliRunner().invoke(main, arguments, catch_exceptions=False).output
+    stages = [float(time) for time in re.findall(r"^  \w.* ([\d.]+)$", printed, re.MULTILINE)]
+    assert len(stages) == 9
+    assert sum(stages) == pytest.approx(float(re.search(r"vcb tag +(\S+)", printed)[1]), abs=0.01)
+    assert "ratio: " in printed
