@@ -71,14 +71,16 @@ class _Record:
             last[moving] = copies[copies != NONE]
         raise self._broken(self.event_of(last[moving])[0])
 
+    def decaying(self, kind: int) -> Indices:
+        """The last copy of every particle of a kind, in order."""
+        copies = np.flatnonzero(self.kind == kind)
+        return copies[self.last_copies(copies, kind) == copies]
+
 
 def trace_decays(leaves: Leaves) -> Decays:
     """Follow each top and W to its last copy through D1 and D2."""
     record = _Record(leaves)
-    tops, bosons = (
-        np.unique(record.last_copies(np.flatnonzero(record.kind == kind), kind))
-        for kind in (TOP, W)
-    )
+    tops, bosons = record.decaying(TOP), record.decaying(W)
     quarks = np.full((len(bosons), 3), NONE)
     quarks[:, 1] = record.daughter(bosons, 1, BOTTOM, nth=1)
     quarks[:, 0] = np.where(quarks[:, 1] == NONE, NONE, record.daughter(bosons, 1, BOTTOM))
