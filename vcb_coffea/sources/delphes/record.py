@@ -74,7 +74,7 @@ class _Record:
     def decaying(self, kind: int) -> Indices:
         """The last copy of every particle of a kind, in order."""
         copies = np.flatnonzero(self.kind == kind)
-        return copies[self.last_copies(copies, kind) == copies]
+        return copies.compress(self.last_copies(copies, kind) == copies)
 
 
 def trace_decays(leaves: Leaves) -> Decays:
