@@ -38,7 +38,7 @@ NormFactors:
   - Name: mu
     Samples: [signal, top_bc_unitarity, hadronic_w_unitarity]
     Nominal: 1
-    Bounds: [-20, 50]
+    Bounds: [-50, 50]
   # The D_bc efficiency, calibrated in place. Each slice of D_bc has its own.
   - Name: lambda_bc
     Regions: [boosted_signal, boosted_calibration]

@@ -31,7 +31,7 @@ NormFactors:
   - Name: mu
     Samples: [signal, hadronic_w_unitarity]
     Nominal: 1
-    Bounds: [-20, 50]
+    Bounds: [-50, 50]
 
 # A NormPlusShape entry takes the histograms' variation of that name, and may limit it with
 # Regions or Samples. Variations that are not listed (the analysis file's, and mc_stat_* for

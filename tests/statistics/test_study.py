@@ -119,7 +119,7 @@ def test_weighting_that_fails_its_closure_test_is_not_used(histograms, quick):
 def test_closure_test_seldom_fails_a_sound_weighting():
     settings = FitSettings(shape={"enabled": False}, thresholds=PINNED)
     found = [AnalysisHistograms({"boosted": synthetic.boosted(2000, seed)}) for seed in range(8)]
-    assert min(HistogramSource(one, settings).tagging["boosted"].p_value for one in found) > 0.01
+    assert min(HistogramSource(one, settings).tagging["boosted"].p_value for one in found) > 0.05
 
 
 def test_gain_of_weighting_is_the_inverse_efficiency(histograms, quick):

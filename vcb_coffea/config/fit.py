@@ -27,7 +27,7 @@ class Weighting(Section):
 
     enabled: bool = True
     """Use efficiency weighting in each channel where it passes the closure test."""
-    min_p_value: float = Field(default=0.01, ge=0, le=1)
+    min_p_value: float = Field(default=0.05, ge=0, le=1)
     """A channel whose closure test has a lower p-value uses direct tagging."""
 
 

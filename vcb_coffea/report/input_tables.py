@@ -148,9 +148,9 @@ def closure(results: Results) -> Table:
     return Table(
         "closure",
         "Cells of the closure test, in events for 1/fb",
-        ["channel", "process", "D_bc", "score", "direct", "weighted", "error"],
+        ["channel", "process", "D_bc", "score", "direct", "weighted", "error", "pull"],
         [
-            [name, c.process, _span(c.d_bc), _span(c.score), c.direct, c.weighted, c.error]
+            [name, c.process, _span(c.d_bc), _span(c.score), c.direct, c.weighted, c.error, c.pull]
             for name, tagging in results.tagging.items()
             for c in tagging.cells
         ],

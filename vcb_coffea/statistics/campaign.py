@@ -63,6 +63,13 @@ class _Campaign:
         observed = list(self._observed())
         counts = {fit: fits for fit in FITS if (fits := self.quoted["count", fit])}
 
+        if any(
+            (one.total or 0) > 0.5 for row in precision["count"].values() for one in row.values()
+        ):
+            self.warnings.append(
+                "A precision above 0.5 is only the linear measure δμ / 2μ: there, the interval of "
+                "|Vcb| reaches 0."
+            )
         toys, diagnostics = [], None
         for name, fits in counts.items() if settings.toys.count else ():
             with self._warning(f"No pseudo-experiments of the {name} fit"):

@@ -12,7 +12,7 @@ from vcb_coffea.statistics.channel import box_of, map_covariance
 from vcb_coffea.statistics.records import ClosureCell, Tagging, WeightingGain
 from vcb_coffea.statistics.regions import PROCESSES, Bin, effective_events
 
-#: Directly tagged effective events that a cell needs for its error to be about Gaussian.
+#: Directly tagged effective events that a cell needs for their mean weight to be known.
 MIN_CELL_EVENTS = 10
 
 
@@ -24,13 +24,16 @@ def closure_test(
     if not any(cell.process != "signal" for cell in cells):
         reason = "too few background events are tagged directly to test the weighting"
         return Tagging(method="direct", reason=reason, cells=cells)
-    chi2 = sum(((cell.direct - cell.weighted) / cell.error) ** 2 for cell in cells)
-    p_value = float(chdtrc(len(cells), chi2))
+    deviances = np.array([cell.pull**2 for cell in cells])
+    # The sum alone would drown one bad cell, such as the signal region, in many good ones.
+    overall, worst = chdtrc(len(cells), deviances.sum()), chdtrc(1, deviances.max())
+    p_value = float(min(1, 2 * overall, 2 * len(cells) * worst))
     passed = p_value >= settings.min_p_value
     return Tagging(
         method="weighted" if passed else "direct",
         reason=f"efficiency weighting {'passed' if passed else 'failed'} its closure test "
-        f"(χ² = {chi2:.1f} for {len(cells)} cells, p = {p_value:.2g})",
+        f"(p = {p_value:.2g}; χ² = {deviances.sum():.1f} for {len(cells)} cells, the worst at "
+        f"{deviances.max() ** 0.5:.1f}σ)",
         p_value=p_value,
         cells=cells,
     )
@@ -54,10 +57,10 @@ def _cells(histograms: ChannelHistograms, bins: Sequence[Bin], row: int) -> Iter
         if events(members) < MIN_CELL_EVENTS:
             continue
         tagged, expected = direct.nominal[row, members].sum(), weighted.nominal[row, members].sum()
-        # As in Pearson's χ², the variance is that of the expected count, not of the found one.
-        variance = direct.covariance[row, members, members].sum() * max(expected / tagged, 0.5)
-        variance = max(variance, weighted.covariance[row, members, members].sum())
-        variance += map_covariance(weighted.map_toys[:, row, members]).sum()
+        weight = direct.covariance[row, members, members].sum() / tagged
+        if histograms.cells("weighted").spread == "score" and expected > 0:
+            # Sampled tags have noise of their own. The maps add none: they count these events.
+            weight += weighted.covariance[row, members, members].sum() / expected
         d_bc, score = np.array([(box.d_bc, box.score) for box in boxes[members]]).swapaxes(0, 1)
         yield ClosureCell(
             process=PROCESSES[row],
@@ -65,9 +68,16 @@ def _cells(histograms: ChannelHistograms, bins: Sequence[Bin], row: int) -> Iter
             score=(score.min(), score.max()),
             direct=tagged,
             weighted=expected,
-            error=np.sqrt(variance),
+            error=np.sqrt(weight * max(expected, weight)),
+            pull=_pull(tagged / weight, max(expected / weight, 1e-3)),
         )
         start = stop
+
+
+def _pull(found: float, expected: float) -> float:
+    """In Gaussian sigmas, from the likelihood ratio of a Poisson count of effective events."""
+    deviance = 2 * (expected - found + found * np.log(found / expected))
+    return float(np.sign(found - expected) * np.sqrt(max(deviance, 0)))
 
 
 def _looser(histograms: ChannelHistograms, loosest: Box) -> list[Box]:

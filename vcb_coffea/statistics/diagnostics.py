@@ -28,9 +28,14 @@ def diagnose(fit: Fit) -> Diagnostics:
     scale = np.where(errors > 0, errors, 1)
     correlations = covariance / np.outer(scale, scale)
     # MINUIT's errors can be too small when it starts at the minimum, so it starts beside it.
-    if minuit := _cabinetry_fit(likelihood, best + 0.3 * covariance[poi] / scale[poi]):
-        if abs(minuit.bestfit[poi] - best[poi]) > 0.1 * errors[poi]:
-            raise FitError(f"MINUIT finds mu = {minuit.bestfit[poi]:.4g}, not {best[poi]:.4g}")
+    minuit = _cabinetry_fit(likelihood, best + 0.3 * covariance[poi] / scale[poi])
+    if minuit:
+        theirs = likelihood.evaluate(minuit.bestfit[None], likelihood.data, likelihood.centres)[0]
+        excess = theirs[0] - fit.best.deviance[0]
+        if excess < -0.01:
+            raise FitError(f"MINUIT finds a deeper minimum, at mu = {minuit.bestfit[poi]:.4g}")
+        minuit = minuit if excess < 0.01 else None  # else it stopped short
+    if minuit:
         errors, correlations = minuit.uncertainty, minuit.corr_mat
 
     impacts = _impacts(fit, cabinetry.model_utils.prefit_uncertainties(model), errors)

@@ -101,7 +101,7 @@ class Diagnostics(Record):
     parameters: list[Parameter]
     correlations: list[list[float]]
     errors_from: Literal["minuit", "fisher"]
-    """The Fisher matrix stands in where MINUIT finds no valid minimum."""
+    """The Fisher matrix stands in where MINUIT does not reach the minimum."""
     scan_mu: list[float]
     scan_deviance: list[float]
 
@@ -127,6 +127,7 @@ class ClosureCell(Record):
     direct: float
     weighted: float
     error: float
+    pull: float
 
 
 class Tagging(Record):
