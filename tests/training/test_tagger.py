@@ -139,7 +139,7 @@ def test_a_large_r_tagger_starts_from_a_small_r_one(tmp_path, cache):
     train_tagger(recipe, LARGE_R, tmp_path / "large", start_from=tmp_path / "small", cache=cache)
     before, after = (torch.load(tmp_path / name / "model.pt") for name in ("small", "large"))
     torch.testing.assert_close(after["mod.context.weight"], before["mod.context.weight"])
-    assert trained_on(str(tmp_path / "large")) == identify({*SMALL_R, *LARGE_R}).keys()
+    assert trained_on(str(tmp_path / "large")) == identify(list({*SMALL_R, *LARGE_R})).keys()
 
 
 @pytest.mark.parametrize("prefix", ["", "mod.", "module.mod."])
@@ -174,7 +174,7 @@ def test_unsuitable_files_are_named(tmp_path, parquet):
     pq.write_table(pa.table({"x": [1]}), tmp_path / "other.parquet")
     for recipe, inputs, error, message in [
         (small("deepset"), [SMALL_R[0], copy], ConfigError, "the same file"),
-        (small("deepset"), [tmp_path / "absent.root"], BadFileError, "no such file"),
+        (small("deepset"), [tmp_path / "absent.root"], ConfigError, "no such file"),
         (small("deepset"), [parquet], InputError, "needs Delphes"),
         (small("sophon"), SMALL_R, InputError, "needs JetClass-II"),
         (small("sophon"), [tmp_path / "cut.parquet"], BadFileError, "truncated"),

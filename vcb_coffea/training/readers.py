@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from vcb_coffea import files
 from vcb_coffea.errors import BadFileError, ConfigError, InputError
+from vcb_coffea.pipeline.inputs import expand_given
 from vcb_coffea.sources import base, delphes
 from vcb_coffea.sources.delphes.tree import open_tree
 from vcb_coffea.tagging.inputs import LARGE_R_SCALE_PT, Constituents, Particles, build_particles
@@ -19,7 +20,6 @@ from vcb_coffea.training.generator import Directions, Record, matches
 from vcb_coffea.training.jets import Jets
 from vcb_coffea.training.labels import Truth
 
-MAX_FILES = 100_000
 _MAX_ABS_ETA = 4.9  # a jet further forward may have no constituent that the taggers take
 _PARQUET_ROWS = 5000
 _PART_COLUMNS = {
@@ -52,11 +52,9 @@ def _open_parquet(url: str) -> Iterator[Any]:
 
 
 def identify(locations: Sequence[files.Location]) -> dict[int, str]:
-    """The files by an identity that survives copying. A file given twice is an error."""
-    if not 0 < len(locations) <= MAX_FILES:
-        raise ConfigError(f"give between 1 and {MAX_FILES} files, not {len(locations)}")
+    """Files or patterns, by an identity that survives copying. A file given twice is an error."""
     found: dict[int, str] = {}
-    for url in map(files.absolute, locations):
+    for url in expand_given(locations):
         if is_parquet(url):
             with _open_parquet(url) as table:
                 identity = base.file_id(table.metadata.to_dict())

@@ -53,8 +53,9 @@ def shards_of(url: str, file_id: int, truth: Truth, cache: str) -> list[Shard]:
         for jets, particles in read_jets(url, truth):
             for start in range(0, len(jets), SHARD_JETS):
                 chosen = np.arange(start, min(start + SHARD_JETS, len(jets)))
+                arrays: dict[str, Any] = vars(particles.take(chosen)) | jets.take(chosen).columns()
                 stream = io.BytesIO()
-                np.savez(stream, **(vars(particles.take(chosen)) | jets.take(chosen).columns()))
+                np.savez(stream, **arrays)
                 files.write_bytes(f"{folder}/{count}.npz", stream.getvalue())
                 count += 1
         # Written last, so that an interrupted file is decoded again.

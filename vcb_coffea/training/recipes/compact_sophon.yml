@@ -31,7 +31,7 @@ reweighting:
     msd: [30, 50, 70, 90, 110, 140, 180, 250]
     pt: [200, 280, 400, 550, 1000]
   shape: pooled
-  max_weight: 4
+  max_weight: 3
   shares:
     - {classes: [bb], weight: 0.6}
     - {classes: [bc], weight: 1.5}
@@ -53,9 +53,9 @@ architecture:
 
 optimisation:
   optimiser: muon
-  learning_rate: 4e-3
+  learning_rate: 3e-3
   weight_decay: 0.15
-  decay_fraction: 0.7
-  batch_size: 256
-  epochs: 10
-validation_fraction: 0.05
+  decay_fraction: 0.8
+  batch_size: 384
+  epochs: 9
+validation_fraction: 0.04

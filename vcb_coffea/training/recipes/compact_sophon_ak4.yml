@@ -46,13 +46,14 @@ architecture:
   width: 48
   pair_width: 16
   num_layers: 2
+  dropout: 0.05
 
 optimisation:
   optimiser: muon
-  learning_rate: 5e-3
+  learning_rate: 3e-3
   weight_decay: 0.15
-  decay_fraction: 0.7
+  decay_fraction: 0.8
   batch_size: 512
-  epochs: 20
+  epochs: 14
   examples_per_epoch: 100000
-validation_fraction: 0.05
+validation_fraction: 0.03
