@@ -34,7 +34,9 @@ def diagnose(fit: Fit) -> Diagnostics:
         excess = theirs[0] - fit.best.deviance[0]
         if excess < -0.01:
             raise FitError(f"MINUIT finds a deeper minimum, at mu = {minuit.bestfit[poi]:.4g}")
-        minuit = minuit if excess < 0.01 else None  # else it stopped short
+        # With millions of events in a bin, rounding spoils MINUIT's numerical derivatives.
+        is_sound = excess < 0.01 and abs(minuit.uncertainty[poi] / errors[poi] - 1) < 0.1
+        minuit = minuit if is_sound else None
     if minuit:
         errors, correlations = minuit.uncertainty, minuit.corr_mat
 

@@ -101,7 +101,7 @@ class Diagnostics(Record):
     parameters: list[Parameter]
     correlations: list[list[float]]
     errors_from: Literal["minuit", "fisher"]
-    """The Fisher matrix stands in where MINUIT does not reach the minimum."""
+    """The Fisher matrix stands in where MINUIT stops short or its error is far from that."""
     scan_mu: list[float]
     scan_deviance: list[float]
 
