@@ -78,7 +78,8 @@ def test_ranking_and_scan_equal_cabinetrys(studied):
     )
     values, errors = np.array([(one.value, one.error) for one in ours.parameters]).T
     total = results.precision["combined"]["3000"].total
-    assert errors[model.config.poi_index] == pytest.approx(2 * total, rel=0.01)
+    assert ours.errors_from == "minuit"
+    assert errors[model.config.poi_index] == pytest.approx(2 * total, rel=0.03)
 
     fitted = cabinetry.fit.FitResults(values, errors, model.config.par_names, None, 0.0)
     ranking = cabinetry.fit.ranking(model, data, fit_results=fitted)

@@ -126,9 +126,9 @@ def run_fit(
                 raise NoResult("too_thin", reason, path)
         likelihood = Likelihood(workspace)
         best = best_fit(likelihood)
+        _require_inside_bounds(likelihood, best.points[0])
         if best_covariance(likelihood, best)[likelihood.poi, likelihood.poi] > MAX_MU_ERROR**2:
             raise NoResult("no_sensitivity", f"the error on mu is above {MAX_MU_ERROR}", path)
-        _require_inside_bounds(likelihood, best.points[0])
     except NoResult:
         raise
     except FitError as error:
