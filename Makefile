@@ -11,7 +11,7 @@ demo: .venv/core
 	$(BIN)/vcb demo -o vcb-demo
 
 test: lint
-	$(BIN)/pytest -n 2 --dist loadgroup
+	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/test
 	$(BIN)/ruff check .

@@ -7,7 +7,9 @@ from analyses import TINY_CLASSIFIER
 from synthetic_events import THRESHOLDS, random_chunk, setup_for
 
 from vcb_coffea.channels.classifier import FoldedClassifier, fold_folder
+from vcb_coffea.channels.classifier_inputs import classifier_inputs
 from vcb_coffea.channels.identity import fold_of
+from vcb_coffea.channels.mass_features import mass_features
 from vcb_coffea.channels.regions import assign_regions
 from vcb_coffea.channels.training_examples import TooFewEventsError, TrainingEvents
 from vcb_coffea.config.channels import Classifier
@@ -20,6 +22,7 @@ from vcb_coffea.training.classifier import train_fold
 
 def window_events(n):
     events = assign_regions(as_dataset(random_chunk(n), "ttbar"), THRESHOLDS)
+    events["weight_per_fb"] = np.ones(n)
     return events[~ak.is_none(events.w_candidate)]
 
 
@@ -66,3 +69,35 @@ def test_classes_weigh_alike_and_too_few_events_are_refused():
     assert sums == pytest.approx([len(flat(training.events.entry)) / 5] * 5, rel=1e-3)
     with pytest.raises(TooFewEventsError, match="too few"):
         training.take(np.arange(3)).require_enough(2)
+
+
+def test_mass_features_find_the_w_and_the_top():
+    w_mass, top_mass = 80, 170
+    b_energy = (top_mass**2 - w_mass**2) / (2 * w_mass)
+    # A lepton, then the b and the two quarks of a top in its W's rest frame, then a stray jet.
+    objects = [
+        [0, 0, 9, 9],
+        [0, b_energy, 0, b_energy],
+        [40, 0, 0, 40],
+        [-40, 0, 0, 40],
+        [1, 0, 0, 1],
+    ]
+    is_jet = np.array([[False, True, True, True, True]])
+    kinds = [
+        is_jet & (np.arange(5) == 1),
+        is_jet & (np.arange(5) == 2),
+        is_jet & (np.arange(5) > 2),
+    ]
+    (found,) = mass_features(np.array([objects], np.float32), is_jet, kinds, None) / 2
+    assert found[3, 2] == found[2, 3] == pytest.approx(1)
+    assert found[:, 4] == pytest.approx([0, 1, 0, 0, 0], abs=0.05)
+    assert found[:, 5] == pytest.approx([0, 0, 1, 1, 0], abs=0.05)
+
+
+def test_mass_features_of_an_event_do_not_depend_on_the_others():
+    events = window_events(40)
+    together = classifier_inputs(events, "boosted", 5, True)
+    shortest = np.argmin(together.lengths, keepdims=True)
+    alone = classifier_inputs(events[shortest], "boosted", 5, True)
+    np.testing.assert_allclose(alone.features, together.take(shortest).features, atol=1e-5)
+    assert len(classifier_inputs(events[:0], "boosted", 5, True)) == 0

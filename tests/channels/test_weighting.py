@@ -1,13 +1,18 @@
 from itertools import product
 
+import awkward as ak
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from synthetic_events import THRESHOLDS, random_chunk, setup_for
 
 from vcb_coffea.channels import identity
 from vcb_coffea.channels.maps import EfficiencyMap
-from vcb_coffea.channels.weighting import draw_regions
+from vcb_coffea.channels.regions import assign_regions
+from vcb_coffea.channels.weighting import draw_regions, sample_tags
+from vcb_coffea.events.arrays import as_dataset
+from vcb_coffea.pipeline.calibrate import count_outcomes
 
 DRAWS = 20_000
 
@@ -42,3 +47,17 @@ def test_a_jet_of_an_unseen_kind_keeps_its_own_outcome():
     efficiency_map = EfficiencyMap(np.array([[1, 3], [0, 0]]))
     found = efficiency_map.probabilities(np.array([0, 1]), np.array([0, 1]))
     assert found.tolist() == [[0.25, 0.75], [0, 1]]
+
+
+def test_surplus_b_jets_keep_their_own_tags():
+    events = assign_regions(as_dataset(random_chunk(300), "ttbar"), THRESHOLDS)
+    tag_map = count_outcomes((setup_for().analysis, THRESHOLDS), events)["resolved"]
+    split = identity.split_of(events, 0.3)
+    drawn = sample_tags(events, split, tag_map, min_tags=0, samplings=4)
+    original = events[drawn.parent]
+    is_b = original.jets.flavour == 5
+    surplus = ak.sum(is_b, axis=1) > 2 + original.is_wcb
+    moved = ak.any(is_b & (drawn.events.jets.region != original.jets.region), axis=1)
+    assert ak.any(surplus)
+    assert ak.any(moved)
+    assert not ak.any(moved & surplus)

@@ -29,9 +29,10 @@ class FoldedClassifier:
     max_jets: int
     networks: tuple[Model, ...]
     """Network i was trained without the events of fold i."""
+    mass_features: bool = False
 
     def score(self, events: ak.Array, backend: Backend) -> NDArray[np.float32]:
-        inputs = classifier_inputs(events, self.channel, self.max_jets)
+        inputs = classifier_inputs(events, self.channel, self.max_jets, self.mass_features)
         fold = fold_of(events, len(self.networks))
         score = np.zeros(len(events), dtype=np.float32)
         for index, network in enumerate(self.networks):
@@ -44,6 +45,7 @@ class FoldedClassifier:
             "format_version": FORMAT_VERSION,
             "channel": self.channel,
             "max_jets": self.max_jets,
+            "mass_features": self.mass_features,
             "sha256": [network.sha256 for network in self.networks],
         }
         files.write_text(f"{folder}/{INDEX_FILE}", json.dumps(index, indent=1) + "\n")
@@ -58,4 +60,4 @@ class FoldedClassifier:
         networks = tuple(load_model(fold_folder(folder, i)) for i in range(len(index["sha256"])))
         if [network.sha256 for network in networks] != index["sha256"]:
             raise ModelError(f"{folder}: its folds are not the ones that were trained together")
-        return cls(index["channel"], index["max_jets"], networks)
+        return cls(index["channel"], index["max_jets"], networks, index["mass_features"])

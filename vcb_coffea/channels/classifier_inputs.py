@@ -3,12 +3,14 @@
 Of the W candidate they see the four-vector alone. The calibration of D_bc rests on that.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import awkward as ak
 import numpy as np
 from numpy.typing import NDArray
 
+from vcb_coffea.channels.mass_features import N_MASS_FEATURES, mass_features
 from vcb_coffea.channels.regions import REGIONS
 from vcb_coffea.events.arrays import flat
 from vcb_coffea.tagging.inputs import Particles, flat_indices, offsets_of
@@ -20,7 +22,7 @@ CLASSES = {
 }
 _LEPTON, _MET, _JET, _FIRST_REGION = 2, 3, 4, 5
 _LARGE_R = _FIRST_REGION + len(REGIONS)
-N_FEATURES = {"resolved": _LARGE_R, "boosted": _LARGE_R + 1}
+_N_FEATURES = {"resolved": _LARGE_R, "boosted": _LARGE_R + 1}
 # Missing pT can be zero, and its logarithm must not be infinite.
 _MIN_PT = 0.1
 
@@ -41,7 +43,23 @@ def _four_vectors(objects: ak.Array) -> NDArray[Any]:
     return np.stack([pt * np.cos(phi), pt * np.sin(phi), pt * np.sinh(eta), energy], axis=1)
 
 
-def classifier_inputs(events: ak.Array, channel: str, max_jets: int) -> Particles:
+def _with_masses(inputs: Particles, candidate: int | None) -> Particles:
+    present = np.arange(inputs.lengths.max(initial=3)) < inputs.lengths[:, None]
+    vectors = np.zeros((*present.shape, 4), dtype=np.float32)
+    flags = np.zeros((*present.shape, _LARGE_R), dtype=bool)
+    vectors[present], flags[present] = inputs.vectors, inputs.features[:, :_LARGE_R] == 1
+    b1, b2, c1, c2, untagged = np.moveaxis(flags[..., _FIRST_REGION:], -1, 0)
+    masses = mass_features(vectors, flags[..., _JET], [b1 | b2, c1 | c2, untagged], candidate)
+    return replace(inputs, features=np.hstack([inputs.features, masses[present]]))
+
+
+def n_features(channel: str, with_masses: bool) -> int:
+    return _N_FEATURES[channel] + N_MASS_FEATURES * with_masses
+
+
+def classifier_inputs(
+    events: ak.Array, channel: str, max_jets: int, with_masses: bool = False
+) -> Particles:
     """The lepton, missing pT, in the boosted channel the W candidate, and the leading jets."""
     single = {_LEPTON: events.lepton, _MET: events.met}
     if channel == "boosted":
@@ -49,7 +67,7 @@ def classifier_inputs(events: ak.Array, channel: str, max_jets: int) -> Particle
     jets = events.jets[:, :max_jets]
     n_jets = flat(ak.num(jets))
     offsets = offsets_of(n_jets + len(single))
-    features = np.zeros((offsets[-1], N_FEATURES[channel]), dtype=np.float32)
+    features = np.zeros((offsets[-1], _N_FEATURES[channel]), dtype=np.float32)
     vectors = np.zeros((offsets[-1], 4), dtype=np.float32)
     for position, (flag, objects) in enumerate(single.items()):
         vectors[offsets[:-1] + position] = _four_vectors(objects)
@@ -60,4 +78,5 @@ def classifier_inputs(events: ak.Array, channel: str, max_jets: int) -> Particle
     features[jet_rows, _FIRST_REGION + flat(jets.region, np.int64)] = 1
     features[:, 0] = np.log(np.hypot(vectors[:, 0], vectors[:, 1])) - 4.2
     features[:, 1] = np.log(vectors[:, 3]) - 4.6
-    return Particles(features, vectors, offsets)
+    inputs = Particles(features, vectors, offsets)
+    return _with_masses(inputs, 2 if channel == "boosted" else None) if with_masses else inputs

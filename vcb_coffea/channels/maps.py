@@ -13,7 +13,7 @@ import awkward as ak
 import numpy as np
 from numpy.typing import NDArray
 
-from vcb_coffea.channels.regions import FLAVOURS, flavour_index
+from vcb_coffea.channels.regions import FLAVOURS, REGIONS, flavour_index
 from vcb_coffea.events.arrays import category_index, flat
 from vcb_coffea.events.schema import CATEGORIES
 from vcb_coffea.histograms.layout import SPLITS
@@ -31,13 +31,28 @@ _JET_CELLS = (
     len(JET_PT_BOUNDARIES) + 1,
     len(JET_ETA_BOUNDARIES) + 1,
     2,
+    2 + len(REGIONS),
 )
 _CANDIDATE_CELLS = (len(SPLITS), 2, len(CATEGORIES), 3, 2, len(CANDIDATE_PT_BOUNDARIES) + 1)
 N_JET_CELLS, N_CANDIDATE_CELLS = int(np.prod(_JET_CELLS)), int(np.prod(_CANDIDATE_CELLS))
 
 
+def _surplus(events: ak.Array) -> NDArray[np.int64]:
+    """Marks b or c jets of events that have more of them than top and W decays give.
+
+    Some of those owe their label to a soft quark and are seldom tagged, and nothing says which.
+    Drawing their tags would give far too many events with three b tags. So each such b jet gets
+    a cell of its own region, in which it keeps its tag. Such c jets get one cell apart.
+    """
+    jets = events.jets
+    is_b, is_c = jets.flavour == FLAVOURS["b"], jets.flavour == FLAVOURS["c"]
+    many_b = is_b & (ak.sum(is_b, axis=1) > 2 + events.is_wcb)
+    many_c = is_c & (ak.sum(is_c, axis=1) > 1)
+    return np.where(flat(many_b), 2 + flat(jets.region, np.int64), flat(many_c, np.int64))
+
+
 def jet_cells(events: ak.Array, split: NDArray[Any]) -> NDArray[np.int64]:
-    """For each small-R jet: by split, flavour, pT, abs(η) and a heavy-flavour neighbour."""
+    """For each small-R jet: by split, flavour, pT, abs(η), heavy neighbour and `_surplus`."""
     jets = events.jets[["eta", "phi", "flavour"]]
     jet, heavy = ak.unzip(ak.cartesian([jets, jets[jets.flavour != 0]], nested=True))
     d_phi = (jet.phi - heavy.phi + np.pi) % (2 * np.pi) - np.pi
@@ -48,6 +63,7 @@ def jet_cells(events: ak.Array, split: NDArray[Any]) -> NDArray[np.int64]:
         np.digitize(flat(events.jets.pt), JET_PT_BOUNDARIES),
         np.digitize(np.abs(flat(jets.eta)), JET_ETA_BOUNDARIES),
         flat(ak.any((distance > 0.01) & (distance < NEIGHBOUR_DR), axis=2), np.int64),
+        _surplus(events),
     )
     return np.asarray(np.ravel_multi_index(index, _JET_CELLS))
 

@@ -36,10 +36,14 @@ def assign_regions(events: ak.Array, at: RegionThresholds) -> ak.Array:
 
 
 def _score_holding(score: NDArray[Any], weight: NDArray[Any], target: float) -> float:
-    """The highest threshold that keeps `target` of weight, or 0 if none does."""
+    """The tightest threshold that keeps `target` of weight, or 0 if none does."""
     order = np.argsort(-score, kind="stable")
     reached = np.flatnonzero(np.cumsum(weight[order]) >= target * (1 - 1e-9))
-    return min(float(score[order[reached[0]]]), 1.0) if len(reached) else 0.0
+    if not len(reached):
+        return 0.0
+    # Between two scores, not on one: a score's last bit can depend on the batch that it was in.
+    last = float(score[order[reached[0]]])
+    return min((last + float(score[score < last].max(initial=0))) / 2, 1.0)
 
 
 def derive_thresholds(

@@ -20,6 +20,7 @@ _BOOSTED_CLASS = np.array([2, 1, 1, 0, 3, 4])
 # A few heavy events, from a thinly simulated sample, must not steer the training.
 _MAX_WEIGHT = 20.0
 _MIN_EVENTS = 4
+_W_TO_BC = 8.4e-4
 
 
 class TooFewEventsError(VcbError):
@@ -66,23 +67,29 @@ class TrainingEvents:
 
     def examples(self, seed: int) -> tuple[Particles, NDArray[np.int64], NDArray[np.float32]]:
         """Inputs, labels and weights."""
-        analysis = self.setup.analysis
-        if self.channel == "boosted":
-            # Unweighted: within a class, every sample's events teach the same kinematics.
-            events = jets_outside_candidate(self.events, analysis.boosted.min_jet_dr)
-            label, weight = _BOOSTED_CLASS[category_index(events)], np.ones(len(events))
-        else:
+        analysis, boosted = self.setup.analysis, self.channel == "boosted"
+        events, weight = self.events, flat(self.events.weight_per_fb)
+        if (tag_map := self.setup.maps.get("resolved")) is not None:
             # Fresh tags for each pass show the network far more mistags than were simulated.
             outcomes = sample_tags(
-                self.events,
-                split_of(self.events, analysis.tuning_fraction),
-                self.setup.maps[self.channel],
-                min_tags=analysis.resolved.min_tags,
+                events,
+                split_of(events, analysis.tuning_fraction),
+                tag_map,
+                min_tags=0 if boosted else analysis.resolved.min_tags,
                 samplings=1,
                 seed=seed + 1,
             )
-            events = outcomes.events
+            events, weight = outcomes.events, weight[outcomes.parent] * outcomes.probability[:, 0]
+        if boosted:
+            events = jets_outside_candidate(events, analysis.boosted.min_jet_dr)
+            label = _BOOSTED_CLASS[category_index(events)]
+            # Outside the candidate a matched W → bc looks like any matched W, and is as useful.
+            matched_signal = flat(events.is_wcb) & (label == 0)
+            weight = np.where(matched_signal, weight / _W_TO_BC, weight)
+        else:
             label = np.where(flat(events.is_wcb), 0, 1)
-            weight = flat(events.weight_per_fb) * outcomes.probability[:, 0]
-        inputs = classifier_inputs(events, self.channel, getattr(analysis, self.channel).max_jets)
+        section = getattr(analysis, self.channel)
+        inputs = classifier_inputs(
+            events, self.channel, section.max_jets, section.classifier.mass_features
+        )
         return inputs, label, _balanced(label, weight)

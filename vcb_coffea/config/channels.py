@@ -34,6 +34,9 @@ class Classifier(Section):
     """A folder of trained folds. Without one, it is trained on the analysis's own events."""
     folds: int = Field(5, ge=2, le=20)
     """Networks to train. Each event is scored by the one that did not see it."""
+    mass_features: bool = False
+    """Also tell each object how W-like and top-like its masses with the others are. The paper's
+    network learns that from millions of events; with thousands, this helps."""
     width: int = Field(64, ge=4, le=1024)
     """Size of an object's embedding; a multiple of `heads`."""
     pair_width: int = Field(32, ge=1, le=512)

@@ -69,7 +69,8 @@ def count_outcomes(shared: tuple[Analysis, RegionThresholds], events: ak.Array) 
                 (maps.N_CANDIDATE_CELLS, len(edges) - 1),
             )
         else:
-            outcome = flat(regions.assign_regions(chosen, thresholds).jets.region, np.int64)
+            chosen = regions.assign_regions(chosen, thresholds)
+            outcome = flat(chosen.jets.region, np.int64)
             cells, shape = maps.jet_cells(chosen, split), (maps.N_JET_CELLS, len(regions.REGIONS))
         counted[channel] = maps.EfficiencyMap.count(cells, outcome, *shape)
     return counted

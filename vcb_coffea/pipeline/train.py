@@ -30,10 +30,15 @@ def _key(setup: Setup, channel: str, kept: KeptEvents) -> str:
     settings = getattr(setup.analysis, channel).model_dump(
         exclude={"d_bc_edges", "score_edges", "samplings"}
     )
-    sampling = (setup.maps[channel].counts, setup.analysis.tuning_fraction)
-    code = code_digest("channels/classifier_inputs.py", "channels/training_examples.py")
+    tag_map = setup.maps.get("resolved")
+    sampling = (tag_map.counts, setup.analysis.tuning_fraction) if tag_map else ()
+    code = code_digest(
+        "channels/classifier_inputs.py",
+        "channels/mass_features.py",
+        "channels/training_examples.py",
+    )
     events = kept.key(kept.simulated)
-    return digest(events, setup.regions, settings, sampling if channel == "resolved" else (), code)
+    return digest(events, setup.regions, settings, sampling, code)
 
 
 def _training_events(setup: Setup, channel: str, kept: KeptEvents, bench: Workbench) -> ak.Array:
@@ -78,6 +83,6 @@ def find_classifier(
     else:
         bench.display.up_to_date(title)
     networks = tuple(load_model(folder / fold_folder(place, fold)) for fold in folds)
-    classifier = FoldedClassifier(channel, section.max_jets, networks)
+    classifier = FoldedClassifier(channel, section.max_jets, networks, settings.mass_features)
     classifier.save_index(folder / place)
     return classifier

@@ -5,7 +5,7 @@ from math import ceil
 
 import numpy as np
 
-from vcb_coffea.channels.classifier_inputs import CLASSES, N_FEATURES
+from vcb_coffea.channels.classifier_inputs import CLASSES, n_features
 from vcb_coffea.channels.identity import Purpose, uniform
 from vcb_coffea.channels.training_examples import TrainingEvents
 from vcb_coffea.config.channels import Classifier
@@ -61,7 +61,8 @@ def train_fold(
         epochs=settings.epochs,
         seed=settings.seed + fold,
     )
-    network = build_network(architecture, N_FEATURES[channel], len(classes), optimisation.seed)
+    n_inputs = n_features(channel, settings.mass_features)
+    network = build_network(architecture, n_inputs, len(classes), optimisation.seed)
     Trainer(network, optimisation).fit(
         _stream(training, settings.batch_size),
         min(len(training), settings.epoch_size),
@@ -72,7 +73,7 @@ def train_fold(
     card = ModelCard(
         name=f"{channel}_classifier_fold_{fold}",
         kind="event",
-        inputs=Inputs(features=N_FEATURES[channel]),
+        inputs=Inputs(features=n_inputs),
         classes=classes,
         origin=f"Trained on {len(training)} events outside fold {fold} of {settings.folds}",
     )
