@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import fsspec
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from vcb_coffea.errors import ConfigError, FormatError
 

@@ -105,7 +105,7 @@ class EfficiencyMap:
 
     def probabilities(self, cell: NDArray[Any], own_outcome: NDArray[Any]) -> NDArray[np.float64]:
         """Jets × outcomes. A jet of a kind that the map has never seen keeps its own outcome."""
-        probabilities = _normalised(self.counts)[cell]
+        probabilities: NDArray[np.float64] = _normalised(self.counts)[cell]
         unseen = np.flatnonzero(self.counts.sum(axis=1)[cell] == 0)
         probabilities[unseen, own_outcome[unseen]] = 1
         return probabilities

@@ -83,17 +83,21 @@ class ChannelProcessor(ProcessorABC):
         cutflow = self.layout.cutflow(dataset.sample, (*earlier, *cuts.names))
         view, scale = cutflow.view()[0], dataset.scale[self.channel]
         position = self._category_positions()
+
+        def add(cells: Any, sums: NDArray[Any], squares: NDArray[Any]) -> None:
+            np.add.at(view.value, cells, sums)
+            np.add.at(view.variance, cells, squares)
+
+        all_signal = dataset.truth_needs_selection and not dataset.keeps_others
         for step, name in enumerate(earlier):
-            for is_wcb, sums in enumerate(events.attrs["totals"].table[STEPS.index(name)]):
-                side = int(is_wcb or (dataset.truth_needs_selection and not dataset.keeps_others))
+            for truth, sums in enumerate(events.attrs["totals"].table[STEPS.index(name)]):
+                side = int(truth or all_signal)
                 if (dataset.keeps_others, dataset.keeps_wcb)[side]:
-                    np.add.at(view.value, (side, position, step), sums[:, 1] * scale)
-                    np.add.at(view.variance, (side, position, step), sums[:, 2] * scale**2)
+                    add((side, position, step), sums[:, 1] * scale, sums[:, 2] * scale**2)
         is_wcb, category = flat(events.is_wcb, np.int64), position[category_index(events)]
         for count in range(1, len(cuts.names) + 1):
             weight = flat(events.weight_per_fb) * cuts.all(*cuts.names[:count])
-            np.add.at(view.value, (is_wcb, category, len(earlier) + count - 1), weight)
-            np.add.at(view.variance, (is_wcb, category, len(earlier) + count - 1), weight**2)
+            add((is_wcb, category, len(earlier) + count - 1), weight, weight**2)
         return {"cutflow": cutflow}
 
     def before_tagging(self, events: ak.Array) -> Histograms:

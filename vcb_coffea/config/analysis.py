@@ -50,7 +50,7 @@ class Analysis(Section):
     """A correctionlib file to use in place of the paper's Table B1."""
     systematics: dict[Identifier, Systematic] = Field(default_factory=dict, max_length=50)
     """More uncertainties, by name."""
-    tuning_fraction: float = Field(0.3, ge=0.05, le=0.95)
+    tuning_fraction: float = Field(default=0.3, ge=0.05, le=0.95)
     """Share of simulated events that choose thresholds and binnings. The precision is quoted on
     the others."""
     nanoaod: NanoAODSettings = NanoAODSettings()

@@ -75,7 +75,7 @@ class Section(BaseModel):
 
 def flattened(tree: dict[str, Any]) -> dict[str, Any]:
     """Nested settings under dotted keys."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in tree.items():
         if isinstance(value, dict):
             flat |= {f"{key}.{inner}": leaf for inner, leaf in flattened(value).items()}

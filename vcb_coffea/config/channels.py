@@ -32,38 +32,38 @@ class Classifier(Section):
 
     model: str | None = None
     """A folder of trained folds. Without one, it is trained on the analysis's own events."""
-    folds: int = Field(5, ge=2, le=20)
+    folds: int = Field(default=5, ge=2, le=20)
     """Networks to train. Each event is scored by the one that did not see it."""
     mass_features: bool = False
     """Also tell each object how W-like and top-like its masses with the others are. The paper's
     network learns that from millions of events; with thousands, this helps."""
-    width: int = Field(64, ge=4, le=1024)
+    width: int = Field(default=64, ge=4, le=1024)
     """Size of an object's embedding; a multiple of `heads`."""
-    pair_width: int = Field(32, ge=1, le=512)
+    pair_width: int = Field(default=32, ge=1, le=512)
     """Size of the layers that embed the features of a pair of objects."""
-    heads: int = Field(8, ge=1, le=64)
+    heads: int = Field(default=8, ge=1, le=64)
     """Attention heads."""
-    layers: int = Field(8, ge=1, le=48)
+    layers: int = Field(default=8, ge=1, le=48)
     """Attention blocks among the objects."""
-    class_layers: int = Field(2, ge=1, le=8)
+    class_layers: int = Field(default=2, ge=1, le=8)
     """Attention blocks that gather the objects into the class token."""
-    dropout: float = Field(0.1, ge=0, lt=1)
+    dropout: float = Field(default=0.1, ge=0, lt=1)
     """Dropout in the attention blocks."""
     optimiser: Literal["ranger", "adamw", "muon"] = "ranger"
     """`ranger` is the paper's. `muon` needs fewer steps."""
-    epochs: int = Field(20, ge=1, le=10_000)
+    epochs: int = Field(default=20, ge=1, le=10_000)
     """Passes over the training events."""
-    epoch_size: int = Field(500_000, ge=16)
+    epoch_size: int = Field(default=500_000, ge=16)
     """Most events in one pass."""
-    batch_size: int = Field(512, ge=4, le=65_536)
+    batch_size: int = Field(default=512, ge=4, le=65_536)
     """Events in one step."""
     learning_rate: PositiveFloat = 1e-3
     """Peak learning rate."""
-    validation_fraction: float = Field(0.2, ge=0, le=0.5)
+    validation_fraction: float = Field(default=0.2, ge=0, le=0.5)
     """Share of the training events that is set aside to choose the best epoch."""
-    max_events: int = Field(2_000_000, ge=100, le=50_000_000)
+    max_events: int = Field(default=2_000_000, ge=100, le=50_000_000)
     """About the most events to train on, shared evenly among the samples' slices."""
-    seed: int = Field(1, ge=0, le=2**31)
+    seed: int = Field(default=1, ge=0, le=2**31)
     """Seed of the initial weights and of the order of events."""
 
     @model_validator(mode="after")
@@ -76,7 +76,7 @@ class Classifier(Section):
 class Boosted(Section):
     min_jet_dr: NonNegativeFloat = 0.8
     """The channel uses small-R jets further than this ΔR from the W candidate."""
-    max_jets: int = Field(5, ge=0, le=20)
+    max_jets: int = Field(default=5, ge=0, le=20)
     """Most small-R jets that the classifier sees."""
     d_bc_edges: Edges = D_BC_EDGES
     """The D_bc thresholds that the fits choose among. A pinned threshold is added to them."""
@@ -86,11 +86,11 @@ class Boosted(Section):
 
 
 class Resolved(Section):
-    min_tags: int = Field(3, ge=0, le=10)
+    min_tags: int = Field(default=3, ge=0, le=10)
     """Fewest jets in B1, B2, C1 or C2."""
-    max_jets: int = Field(6, ge=1, le=20)
+    max_jets: int = Field(default=6, ge=1, le=20)
     """Most small-R jets that the classifier sees."""
-    samplings: int = Field(16, ge=1, le=256)
+    samplings: int = Field(default=16, ge=1, le=256)
     """Assignments of tag regions that efficiency weighting draws for each event."""
     score_edges: Edges = SCORE_EDGES
     """The classifier thresholds that the fits choose among."""

@@ -21,9 +21,9 @@ Branches = Annotated[
 class NanoAODSettings(Section):
     """The branches that NanoAOD leaves to choose."""
 
-    muon_id: str | None = Field(None, pattern=r"^Muon_\w+$")
+    muon_id: str | None = Field(default=None, pattern=r"^Muon_\w+$")
     """A flag that muons must have, such as `Muon_tightId`. The paper asks for none."""
-    electron_id: str | None = Field(None, pattern=r"^Electron_\w+$")
+    electron_id: str | None = Field(default=None, pattern=r"^Electron_\w+$")
     """A flag that electrons must have, such as `Electron_mvaNoIso_WP90`."""
     bc_scores: Branches = ()
     """Custom branches that add up to a large-R jet's bc score. The boosted channel needs them."""

@@ -37,13 +37,14 @@ def bin_index(edges: Sequence[float], values: Any, name: str) -> NDArray[np.int6
     values = np.asarray(values, dtype=np.float64)
     if not ((values >= edges[0]) & (values <= edges[-1] + 1e-6)).all():
         raise InputError(f"a {name} value is outside {edges[0]} to {edges[-1]}, or not finite")
-    return np.searchsorted(edges[1:-1], values, side="right")
+    return np.asarray(np.searchsorted(edges[1:-1], values, side="right"))
 
 
 def _sums(shape: Sequence[int], index: Sequence[Any], weight: Any) -> NDArray[np.float64]:
     *index, weight = np.broadcast_arrays(*index, weight)
     flat = np.ravel_multi_index([np.asarray(i, np.int64) for i in index], shape).ravel()
-    return np.bincount(flat, weight.ravel(), minlength=int(np.prod(shape))).reshape(shape)
+    sums = np.bincount(flat, weight.ravel(), minlength=int(np.prod(shape)))
+    return np.asarray(sums, dtype=np.float64).reshape(shape)
 
 
 def _varied_sums(
