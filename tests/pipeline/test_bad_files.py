@@ -5,6 +5,9 @@ import uproot
 from analyses import DATA, assert_same_histograms, vcb
 
 from vcb_coffea.errors import BadFileError, InputError, VcbError
+from vcb_coffea.resources import bundled
+from vcb_coffea.sources.detect import probe
+from vcb_coffea.training.provenance import write_provenance
 
 
 def truncated(folder):
@@ -55,6 +58,14 @@ def test_the_same_events_cannot_enter_twice(baseline, fill, tmp_path):
     for twin in (copy, baseline.out / "tagged/wjets.*/*.parquet"):
         with pytest.raises(InputError, match="count twice"):
             fill(baseline.with_files(wjets=[DATA / "wjets.root", twin]), out)
+
+
+def test_a_taggers_training_events_cannot_be_analysed(baseline, fill, tmp_path):
+    own = shutil.copytree(bundled("models") / "compact_sophon", tmp_path / "tagger")
+    write_provenance(str(own), [probe(str(DATA / "wjets.root")).file_id], {})
+    out = baseline.copy_of_output(tmp_path / "out")
+    with pytest.raises(InputError, match=r"wjets\.root: models\.sophon was trained on this file"):
+        fill(baseline.analysis(models={"sophon": str(own)}), out)
 
 
 def test_a_signal_sample_needs_signal(baseline, fill, tmp_path):

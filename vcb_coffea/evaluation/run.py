@@ -18,11 +18,10 @@ from vcb_coffea.evaluation.results import Evaluation
 from vcb_coffea.evaluation.scored import Columns, Scored, joined
 from vcb_coffea.evaluation.small_r import small_r_tables
 from vcb_coffea.evaluation.stored import stored_jets
-from vcb_coffea.resources import bundled
 from vcb_coffea.sources import delphes
 from vcb_coffea.sources.detect import probe
-from vcb_coffea.tagging.cards import Kind, Model, published_card, resolve_model
-from vcb_coffea.training.provenance import trained_on
+from vcb_coffea.tagging.cards import Kind, Model, resolve_model
+from vcb_coffea.training.provenance import seen_by
 from vcb_coffea.training.readers import identify
 
 FORMAT_VERSION = 1
@@ -78,9 +77,7 @@ def _held_out(spec: files.Location, kind: Kind, sources: Mapping[int, str]) -> M
     model = resolve_model(spec, kind)
     if kind == "small_r":
         model.card.require("prob_b", "prob_c", "prob_l")
-    if isinstance(spec, str) and spec.strip().casefold() == "compact":
-        spec = bundled("models") / f"compact_{published_card(kind).name}"
-    if seen := trained_on(files.absolute(spec)) & sources.keys():
+    if seen := seen_by(spec, kind) & sources.keys():
         raise InputError(
             f"{sources[min(seen)]}: model {model.card.name} was trained on this file, "
             "so it would look better than it is; evaluate on other events"

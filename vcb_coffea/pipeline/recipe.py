@@ -1,6 +1,7 @@
 """The cuts and models that make tagged events, and whether kept events were made with them."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -18,6 +19,7 @@ from vcb_coffea.pipeline.keys import code_digest, digest
 from vcb_coffea.sources.base import TagJob
 from vcb_coffea.tagging.cards import Kind, Model, resolve_model
 from vcb_coffea.tagging.inference import Backend
+from vcb_coffea.training.provenance import seen_by
 
 _ROLES: dict[str, tuple[Kind, tuple[str, ...]]] = {
     "sophon": ("large_r", ("d_bc",)),
@@ -81,6 +83,15 @@ class TagRecipe:
             "nanoaod": self.nanoaod.model_dump(mode="json") if kind == "nanoaod" else {},
             "code": code_digest("sources/**/*.py", "events/schema.py", "tagging/inputs.py"),
         }
+
+    def refuse_training_files(self, headers: Iterable[Header]) -> None:
+        """A tagger looks better than it is on the events that it learnt from."""
+        inferred = [header for header in headers if header.stored_scores is None]
+        for role, (kind, _) in _ROLES.items() if inferred else ():
+            seen = seen_by(getattr(self.models, role), kind)
+            for span in (span for header in inferred for span in header.origin["entries"]):
+                if span["file_id"] in seen:
+                    raise InputError(f"{span['file']}: models.{role} was trained on this file")
 
     def check(self, header: Header, location: str) -> None:
         """Refuse tagged events that this recipe would not have made."""

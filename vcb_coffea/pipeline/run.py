@@ -86,6 +86,7 @@ def _prepare(analysis: Analysis, bench: Workbench) -> Prepared:
     pieces = {
         n: [p for url in urls for p in tagged.pieces.get(url, ())] for n, urls in used.items()
     }
+    recipe.refuse_training_files(piece.header for group in pieces.values() for piece in group)
     kept = normalise(analysis, pieces)
     for name in set(used).difference(kept.simulated):
         if lost := [url for url in used[name] if url in tagged.skipped]:

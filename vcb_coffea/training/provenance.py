@@ -5,6 +5,8 @@ from typing import Any
 
 from vcb_coffea import files
 from vcb_coffea.errors import FormatError
+from vcb_coffea.resources import bundled
+from vcb_coffea.tagging.cards import Kind, published_card
 
 FORMAT_VERSION = 1
 NAME = "training.json"
@@ -27,3 +29,10 @@ def trained_on(folder: str) -> set[int]:
         return {int(identity, 16) for identity in stored["files"]}
     except (ValueError, KeyError, TypeError) as error:
         raise FormatError(f"{location}: damaged, or not written by vcb train") from error
+
+
+def seen_by(spec: files.Location, kind: Kind) -> set[int]:
+    """The same for a tagger as users name it: `compact`, or a folder."""
+    if isinstance(spec, str) and spec.strip().casefold() == "compact":
+        spec = bundled("models") / f"compact_{published_card(kind).name}"
+    return trained_on(files.absolute(spec))
