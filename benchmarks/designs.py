@@ -1,7 +1,7 @@
 """Compact versions of the small-R designs, trained alike on the same events and compared.
 
-python benchmarks/designs.py train TRAINING_FILES... -o designs
-python benchmarks/designs.py compare TTBAR_FILES... -o designs
+python -m benchmarks.designs train TRAINING_FILES... -o designs
+python -m benchmarks.designs compare TTBAR_FILES... -o designs
 """
 
 import json
@@ -52,7 +52,7 @@ def main() -> None:
 @main.command()
 @click.argument("inputs", nargs=-1, required=True)
 @click.option("-o", "--output", type=Path, required=True)
-@click.option("--epochs", default=4, show_default=True, help="Of 100,000 jets each.")
+@click.option("--epochs", default=3, show_default=True, help="Of 100,000 jets each.")
 def train(inputs: tuple[str, ...], output: Path, epochs: int) -> None:
     """Every design gets the same jets, classes, optimiser and number of steps."""
     import torch

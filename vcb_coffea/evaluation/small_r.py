@@ -141,6 +141,7 @@ def _charm_weight_scan(of: dict[str, Scored]) -> list[Table]:
     """Rejections of b / (k_c c + (1 - k_c) udsg), and the k_c at which their product peaks."""
     rows: Rows = []
     products = []
+    notes = set()
     steps = np.linspace(0, 1, 21).round(2).tolist()
     for k_c in steps if all(len(of[name]) for name in regions.FLAVOURS) else ():
         b, c, light = (
@@ -151,6 +152,8 @@ def _charm_weight_scan(of: dict[str, Scored]) -> list[Table]:
         found = [metrics.efficiency_at(b, B_EFFICIENCY, other) for other in (light, c)]
         rows += [(k_c, name, *f.inverse()) for name, f in zip(("light", "c"), found, strict=True)]
         products.append(found[0].value * found[1].value)
+        if min(found[0].value * len(light), found[1].value * len(c)) < MIN_PASSING:
+            notes.add(f"Only a rough guide: at some k_c, fewer than {MIN_PASSING} jets pass.")
     best: Rows = []
     if products and min(products) > 0:
         fine = np.linspace(0, 1, 101).round(2)
@@ -159,7 +162,7 @@ def _charm_weight_scan(of: dict[str, Scored]) -> list[Table]:
     title = f"Weighted BvsAll at {B_EFFICIENCY:.0%} b efficiency"
     return [
         Table("kc_scan", title, ("k_c", "background", "rejection", *INTERVAL_COLUMNS), rows),
-        Table("kc_best", f"{title}: the best k_c", ("k_c", "product of the rejections"), best),
+        Table("kc_best", f"{title}: the best k_c", ("k_c", "rejection product"), best, [*notes]),
     ]
 
 
