@@ -1,6 +1,7 @@
 """Tiny runs of real Pythia and Delphes."""
 
 import shutil
+import zlib
 
 import awkward as ak
 import numpy as np
@@ -43,12 +44,25 @@ def test_signal_is_semileptonic_w_to_bc_of_both_charges(signal):
             selected = select(leaves, Selection())
             assert find_truth(leaves, selected.w_candidates, 0.8).is_wcb.all()
         assert selected.has_w_candidate.any()
-        pid = leaf(path, "Particle.PID")[leaf(path, "Particle.Status") == 23]
+        pid, mother = leaf(path, "Particle.PID"), leaf(path, "Particle.M1")
+        pid = pid[(mother >= 0) & (abs(pid[mother]) == 24)]
         neutrinos = pid[(abs(pid) == 12) | (abs(pid) == 14) | (abs(pid) == 16)]
         assert ak.all(ak.num(neutrinos) == 1)
         assert set(np.sign(neutrinos[:, 0]).to_list()) == {-1, 1}
     assert not ak.any(leaf(paths[0], "Vertex.Z") == leaf(paths[1], "Vertex.Z"))
     assert not delphes.describe(str(paths[0])).problems
+
+
+def test_damage_to_a_file_shows(signal, tmp_path):
+    source, name = next(signal.glob("*/*/*.root")), "ParticleFlowCandidate.Phi"
+    with uproot.open(source) as file:
+        branch = file["Delphes"][name]
+        middle = int(branch.member("fBasketSeek")[0] + branch.member("fBasketBytes")[0] // 2)
+    content = bytearray(source.read_bytes())
+    content[middle] ^= 1
+    (tmp_path / "damaged.root").write_bytes(content)
+    with pytest.raises(zlib.error):
+        leaf(tmp_path / "damaged.root", name)
 
 
 def test_cross_section_is_a_share_of_the_higher_order_total(signal):

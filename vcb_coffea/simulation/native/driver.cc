@@ -27,6 +27,8 @@
 
 namespace {
 
+using Algorithm = ROOT::RCompressionSetting::EAlgorithm;
+
 class Generator {
  public:
   Pythia8::Pythia pythia{"", false};
@@ -142,9 +144,10 @@ void writeEvents(Generator &generator, const std::vector<std::string> &cards) {
   ExRootConfReader configuration;
   for (const std::string &card : cards) configuration.ReadFile(card.c_str());
 
-  // Delphes' own tree only holds the buffers; it is never filled or written.
-  TFile file("events.root", "RECREATE", "", 505);
+  // ZLIB has a checksum, which ROOT's ZSTD lacks, so damage to a file shows when it is read.
+  TFile file("events.root", "RECREATE", "", ROOT::CompressionSettings(Algorithm::kZLIB, 1));
   if (file.IsZombie()) throw std::runtime_error("cannot create events.root");
+  // Delphes' own tree only holds the buffers; it is never filled or written.
   ExRootTreeWriter writer(&file, "Delphes");
   ExRootTreeBranch *events = writer.NewBranch("Event", HepMCEvent::Class());
   Delphes delphes("Delphes");
