@@ -14,6 +14,7 @@ from vcb_coffea.events.tagged import join
 def test_events_and_totals_come_back_whole(n):
     chunk = random_chunk(n)
     loaded = store.from_parquet(store.to_parquet(chunk), "name")
+    loaded = store.from_parquet(store.to_parquet(loaded), "name")
     assert loaded.events.to_list() == chunk.events.to_list()
     assert loaded.events.type == chunk.events.type
     np.testing.assert_array_equal(loaded.totals.table, chunk.totals.table)

@@ -30,7 +30,8 @@ def to_parquet(chunk: TaggedChunk) -> bytes:
     }
     columns = dict(zip(chunk.events.fields, ak.unzip(chunk.events), strict=True))
     # Awkward cannot convert an indexed option whose every value is missing.
-    columns["w_candidate"] = columns["w_candidate"].layout.to_ByteMaskedArray(True)
+    candidates = columns["w_candidate"].layout.to_IndexedOptionArray64()
+    columns["w_candidate"] = candidates.to_ByteMaskedArray(True)
     table = ak.to_arrow_table(ak.Array(columns), extensionarray=False)
     table = table.replace_schema_metadata({_METADATA_KEY: json.dumps(header)})
     sink = io.BytesIO()

@@ -42,12 +42,16 @@ def check_fits_histograms(
         )
     for name in set(CHANNELS).intersection(histograms.channels):
         channel, layout = histograms.channels[name], channel_layout(analysis, name)
-        missing = set(layout.d_bc_edges).difference(channel.d_bc_edges)
-        missing |= set(layout.score_edges).difference(channel.score_edges)
-        if missing:
-            raise ConfigError(
-                f"fit.thresholds: {min(missing)} is not a bin edge of the histograms; {refill}"
-            )
+        for wanted, edges in (
+            (layout.d_bc_edges, channel.d_bc_edges),
+            (layout.score_edges, channel.score_edges),
+        ):
+            for cut in set(wanted).difference(edges):
+                raise ConfigError(
+                    f"fit.thresholds: {cut} is not a bin edge of the histograms. Take "
+                    f"{edges[edges < cut][-1]:g} or {edges[edges > cut][0]:g}, or pin it in the "
+                    "analysis file and use `vcb run`."
+                )
         if analysis.fit.weighting.enabled and "weighted" not in channel:
             raise ConfigError(f"fit.weighting: the histograms were filled without it; {refill}")
 
