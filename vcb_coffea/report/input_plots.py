@@ -20,6 +20,8 @@ def plot_scores(results: Results) -> Figure | None:
     colours: dict[str, str] = {}
     for axes, one in zip(every, results.scores, strict=True):
         stack, handles = np.zeros(len(one.signal)), []
+        if colours.keys().isdisjoint(one.backgrounds):
+            colours = {}
         for name, row in sorted(one.backgrounds.items(), key=lambda item: sum(item[1])):
             colour = colours.setdefault(name, PALETTE[len(colours) % len(PALETTE)])
             top = stack + np.clip(row, 0, None)

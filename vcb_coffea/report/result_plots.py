@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import LogLocator, NullLocator
 
 from vcb_coffea.report.style import COLOURS, PALETTE, UNCERTAINTY, panels, styled
 from vcb_coffea.statistics import published
@@ -35,7 +35,14 @@ def _draw_curves(axes: Axes, results: Results, scenario: str) -> None:
 
 
 def _finish_curves(axes: Axes) -> None:
-    axes.set_ylim(0, 1.3 * axes.get_ylim()[1])
+    low, high = axes.dataLim.intervaly
+    if high > 7 * low:
+        axes.set(yscale="log", ylim=(low / 1.3, high * (high / low) ** 0.3))
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_locator(NullLocator())
+    else:
+        axes.set_ylim(0, 1.35 * high)
     axes.legend(loc="upper right", ncols=2)
 
 

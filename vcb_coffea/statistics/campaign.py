@@ -67,8 +67,8 @@ class _Campaign:
             (one.total or 0) > 0.5 for row in precision["count"].values() for one in row.values()
         ):
             self.warnings.append(
-                "A precision above 0.5 is only the linear measure δμ / 2μ: there, the interval of "
-                "|Vcb| reaches 0."
+                "Where the uncertainty is above 0.5, the interval of |Vcb| reaches 0 and the "
+                "number is only the linear measure δμ / 2μ."
             )
         toys, diagnostics = [], None
         for name, fits in counts.items() if settings.toys.count else ():

@@ -106,6 +106,7 @@ def blind_spots(channel: Channel, luminosity: float) -> Iterator[str]:
         if weight > 0.1 * inside.sum():
             yield (
                 f"Sample {sample} has no simulated event in the {channel.name} signal region and "
-                f"counts as zero there. One event would add {weight * luminosity:.3g} to the "
-                f"{inside.sum() * luminosity:.3g} background events at {luminosity:g}/fb."
+                f"counts as zero there. At {luminosity:g}/fb, one of its events weighs "
+                f"{weight * luminosity:.1f}, and the region's background is "
+                f"{inside.sum() * luminosity:.1f}."
             )
