@@ -1,7 +1,8 @@
 """Compact versions of the small-R designs, trained alike on the same events and compared.
 
 python -m benchmarks.designs train TRAINING_FILES... -o designs
-python -m benchmarks.designs compare TTBAR_FILES... -o designs
+python -m benchmarks.designs compare TTBAR_FILES... --regression FILE -o designs
+python -m benchmarks.designs precision ANALYSIS.yml -o designs
 """
 
 import json
@@ -12,9 +13,13 @@ from typing import Any
 import click
 from rich.console import Console
 
+from vcb_coffea.config.analysis import Analysis
 from vcb_coffea.evaluation.metrics import Measured
 from vcb_coffea.evaluation.run import evaluate
 from vcb_coffea.evaluation.small_r import B_EFFICIENCY
+from vcb_coffea.pipeline.options import RunOptions
+from vcb_coffea.pipeline.run import fill_analysis
+from vcb_coffea.statistics.study import run_fits
 from vcb_coffea.tagging.cards import load_model
 from vcb_coffea.tagging.inference import predict
 from vcb_coffea.tagging.inputs import Particles
@@ -87,7 +92,8 @@ def _jets_per_second(folder: Path, jets: Particles) -> float:
 @main.command()
 @click.argument("inputs", nargs=-1, required=True)
 @click.option("-o", "--output", type=Path, required=True, help="The folder that `train` wrote.")
-def compare(inputs: tuple[str, ...], output: Path) -> None:
+@click.option("--regression", required=True, help="Held-out top jets, which have GenJet.")
+def compare(inputs: tuple[str, ...], output: Path, regression: str) -> None:
     """Print a Markdown table. Speed is that of one thread on the first file's selected jets."""
     jets, particles = next(read_jets(inputs[0], "flavour"))
     timed = particles.take((jets.pt > 25) & (abs(jets.eta) < 2.5))
@@ -108,11 +114,41 @@ def compare(inputs: tuple[str, ...], output: Path) -> None:
             ):
                 rejection = Measured(row["rejection"], row["low"], row["high"])
                 cells.append(_shown(rejection, 0 if row["background"] == "light" else 1))
-        gains = nominal.rows("regression", flavour="b", quantity="gain in resolution")
+        (with_truth,) = evaluate([regression], sophon_ak4=folder)
+        gains = with_truth.rows("regression", flavour="b", quantity="gain in resolution")
         percent = [Measured(*(100 * row[key] for key in Measured._fields)) for row in gains]
         cells.append(_shown(percent[0], 1) if percent else "")
         cells.append(f"{round(_jets_per_second(folder, timed), -2):,.0f}")
         click.echo(f"| {' | '.join(cells)} |")
+
+
+@main.command()
+@click.argument("analysis")
+@click.option("-o", "--output", type=Path, required=True, help="The folder that `train` wrote.")
+@click.option("--score", default=0.9, show_default=True, help="The classifier's threshold.")
+@click.option("--max-files", type=int, help="Use only this many files of each slice.")
+def precision(analysis: str, output: Path, score: float, max_files: int | None) -> None:
+    """Print the resolved channel's precision at 3000/fb with each design as the small-R tagger."""
+    fit = {
+        "luminosities": [3000],
+        "thresholds": {"resolved_score": score},
+        "shape": {"enabled": False},
+        "toys": {"count": 0},
+    }
+    resolved = Analysis.load(analysis).changed(processors={"boosted": None}, fit=fit)
+    options = RunOptions(workers=0, max_files=max_files, progress=False)
+    click.echo("| Design | Tagging | Statistical | With flavour tagging | Effective background |")
+    click.echo(f"|{' --- |' * 5}")
+    for name in DESIGNS:
+        changed = resolved.changed(models={"sophon_ak4": str((output / name).resolve())})
+        folder = output / "analyses" / name
+        results = run_fits(fill_analysis(changed, folder, options), changed.fit, folder)
+        found = results.precision["resolved"]["3000"]
+        parts = found.stat, found.without_mc_stat
+        cells = [found.status if part is None else f"{part:.3f}" for part in parts]
+        gains = [gain for gain in results.weighting_gains if gain.process == "background"]
+        cells.append(f"{gains[0].weighted_with_maps:.0f}" if gains else "")
+        click.echo(f"| {name} | {results.tagging['resolved'].method} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
