@@ -1,7 +1,7 @@
 # The demo: compact taggers on small samples from `vcb simulate`. Paths are relative to this file.
 
 notes:
-- 'tW is approximated, and W+jets has no matrix-element matching: see docs/simulation.md.'
+- No pile-up, which leaves the preselected yields about 16% low. tW is approximated, and W+jets is not matched.
 
 models:
   sophon: compact

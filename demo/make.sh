@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The commands that made the demo's data: demo/make.sh WORK. About 45 minutes of one core.
+# The commands that made the demo's data: demo/make.sh WORK. About an hour of one core.
 set -euo pipefail
 work=$1
 simulate() { vcb simulate "$@" --lepton-pt 18; }
