@@ -88,10 +88,12 @@ def _efficiency(evaluation: Evaluation) -> Figure:
         rows = evaluation.rows("efficiency", variable=variable, flavour=flavour)
         for (point,), bins in _grouped(rows, "working point").items():
             _bins(axes, bins, f"Working point {point}")
-        axes.set(xlabel="Jet pT [GeV]" if variable == "pt" else "Jet |η|")
-        axes.set(
-            xscale="log" if variable == "pt" else "linear", ylabel=f"Efficiency, {flavour} jets"
-        )
+        axes.set(xlabel="Jet |η|", ylabel=f"Efficiency, {flavour} jets")
+        if variable == "pt":
+            ticks = (20, 50, 100, 200, 500, 1000)
+            axes.set(xlabel="Jet pT [GeV]", xscale="log", xlim=(ticks[0], ticks[-1]))
+            axes.set_xticks(ticks, map(str, ticks))
+            axes.tick_params(axis="x", which="minor", labelbottom=False)
         axes.set(**{"ylim": (0, 1.05)} if flavour == "b" else {"yscale": "log", "ylim": (1e-4, 1)})
         if rows and flavour == "b":
             axes.legend(loc="lower center")
@@ -121,7 +123,7 @@ def _kc_scan(evaluation: Evaluation) -> Figure:
         _band(axes, rows, "k_c", "rejection", f"{flavour} jets")
     for best in evaluation.rows("kc_best"):
         axes.axvline(best["k_c"], color="0.4", linestyle="--", label="Highest product")
-    axes.set(xlabel="k_c", ylabel="Rejection at 70% b efficiency", xlim=(0, 1), ylim=(1, 1e4))
+    axes.set(xlabel="k_c", ylabel="Rejection at 70% b efficiency", ylim=(1, 1e5))
     axes.set(yscale="log")
     axes.legend()
     return figure
