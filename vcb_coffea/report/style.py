@@ -41,6 +41,8 @@ _STYLE = mplhep.style.CMS | {
     "mathtext.fontset": "dejavusans",
     **{f"{axis}tick.major.size": 7 for axis in "xy"},
     **{f"{axis}tick.minor.size": 3.5 for axis in "xy"},
+    # Minor ticks are a large part of the time that a report takes.
+    **{f"{axis}tick.minor.visible": False for axis in "xy"},
 }
 
 
