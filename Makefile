@@ -1,7 +1,7 @@
 # Each target builds what it needs in .venv, at the versions in constraints.txt.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --no-compile
+INSTALL := $(BIN)/pip install --quiet
 # dask-awkward needs an older Dask than everything else is tested with, so it stands to one side.
 LAZY := dask-awkward==2026.2.1 dask==2025.3.0 distributed==2025.3.0
 

@@ -18,9 +18,9 @@ NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 NO_TORCH_NO_NETWORK = """
 import sys
 
-sys.modules["torch"] = sys.modules["weaver"] = None
-
 def stay_local(event, arguments):
+    if event == "import" and arguments[0] in ("torch", "weaver"):
+        raise ModuleNotFoundError(arguments[0])
     if event == "socket.connect" and not str(arguments[1][0]).startswith(("127.", "/", "::1")):
         raise OSError("the network is unreachable")
 

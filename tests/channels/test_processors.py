@@ -94,7 +94,7 @@ def test_flavour_variations_move_tagged_yields_but_not_the_total():
 
 
 @pytest.mark.parametrize(
-    ("channel", "box"), [("boosted", Box((0.5, 1), (0.5, 1))), ("resolved", Box(score=(0.75, 1)))]
+    ("channel", "box"), [("boosted", Box((0.5, 1), (0.5, 1))), ("resolved", Box(score=(0.5, 0.75)))]
 )
 def test_weighting_agrees_with_direct_tagging_and_has_less_variance(channel, box):
     histograms = run(channel, random_chunk(20_000), setup_for({"resolved": {"samplings": 8}}))
