@@ -97,7 +97,10 @@ def test_flavour_variations_move_tagged_yields_but_not_the_total():
     ("channel", "box"), [("boosted", Box((0.5, 1), (0.5, 1))), ("resolved", Box(score=(0.5, 0.75)))]
 )
 def test_weighting_agrees_with_direct_tagging_and_has_less_variance(channel, box):
-    histograms = run(channel, random_chunk(20_000), setup_for({"resolved": {"samplings": 8}}))
+    chunk = random_chunk(20_000)
+    # With more b jets than this, an event keeps its own tags.
+    chunk = replace(chunk, events=chunk.events[ak.sum(chunk.events.jets.flavour == 5, axis=1) <= 2])
+    histograms = run(channel, chunk, setup_for({"resolved": {"samplings": 8}}))
     direct, weighted = (histograms.yields([box], method) for method in ("direct", "weighted"))
     variance = direct.covariance.sum()
     assert weighted.nominal.sum() == pytest.approx(direct.nominal.sum(), abs=3 * variance**0.5)
