@@ -32,8 +32,8 @@ def test_init_writes_an_analysis_that_checks_and_overwrites_nothing(tmp_path):
     assert Analysis.load(analysis).models.sophon == "published"
     assert "samples.ttbar.files: no file matches" in vcb("check", analysis, expect=1)
     for name in ("ttbar", "ttbar_cb"):
-        (tmp_path / "samples" / name).mkdir(parents=True)
-        shutil.copy(DATA / f"{name}.root", tmp_path / "samples" / name)
+        (tmp_path / "samples" / name / "all").mkdir(parents=True)
+        shutil.copy(DATA / f"{name}.root", tmp_path / "samples" / name / "all")
     edited = analysis.read_text().replace(": published", ": compact")
     analysis.write_text(edited)
     assert "No problems found" in vcb("check", analysis)

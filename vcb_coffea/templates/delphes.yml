@@ -5,12 +5,12 @@
 # `vcb simulate` prints this section for the samples that it makes.
 samples:
   ttbar:                        # semileptonic, taus included
-    files: samples/ttbar/*.root
+    files: samples/ttbar/all/*.root
     cross_section: 364.4        # 832 pb x 0.438
   ttbar_cb:
     role: signal
     replaces: ttbar             # the W -> bc events of ttbar are dropped for these
-    files: samples/ttbar_cb/*.root
+    files: samples/ttbar_cb/all/*.root
     cross_section: 0.3063       # 364.4 pb x 0.041^2 / 2
   # Add tW, WW and W+jets in the same way. A sample made in parts that do not overlap:
   # wjets:
