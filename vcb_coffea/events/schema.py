@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from vcb_coffea.errors import InputError
 
 CATEGORIES = ("top_bqq", "top_bc", "top_bq", "w_qq", "non", "qcd")
+JET_SCORES = ("prob_b", "prob_c", "prob_l")
 
 _KINEMATICS = dict.fromkeys(("pt", "eta", "phi", "mass"), np.float32)
 MET_FIELDS = {"pt": np.float32, "phi": np.float32}
 JET_FIELDS = {
     **_KINEMATICS,
     "flavour": np.int8,
-    **dict.fromkeys(("prob_b", "prob_c", "prob_l"), np.float32),
+    **dict.fromkeys(JET_SCORES, np.float32),
 }
 # n_b and n_c count the b and c quarks from top and W decays that are matched to the candidate.
 W_CANDIDATE_FIELDS = {

@@ -10,6 +10,7 @@ from vcb_coffea.errors import InputError
 from vcb_coffea.events.schema import CATEGORIES
 
 STEPS = ("all", "trigger", "w_candidate", "mass_window", "one_lepton_four_jets")
+PRESELECTION_STEP = {"boosted": "mass_window", "resolved": "one_lepton_four_jets"}
 SUMS = ("events", "sum_weights", "sum_squared_weights")
 _SHAPE = (len(STEPS), 2, len(CATEGORIES), len(SUMS))
 

@@ -6,13 +6,12 @@ from math import isclose
 from scipy.special import pdtrc
 
 from vcb_coffea.errors import InputError
-from vcb_coffea.events.totals import Totals
+from vcb_coffea.events.totals import PRESELECTION_STEP, Totals
 
 _PER_PB = 140_000
 _W_TO_BC = 0.041**2 / 2
 # Another generator may pass 30% more often. Beyond that, an excess this unlikely is a filter.
 _LEEWAY, _CHANCE = 1.3, 1e-4
-_STEP = {"boosted": "mass_window", "resolved": "one_lepton_four_jets"}
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ def refuse_filtered(name: str, channel: str, totals: Totals, cross_section: floa
         shares = (1,) if process == "W+jets" else (1, _W_TO_BC)
         if any(isclose(cross_section, inclusive * share, rel_tol=0.01) for share in shares):
             expected = totals.n_events * getattr(paper, channel) / paper.triggered
-            found = totals.events_at(_STEP[channel])
+            found = totals.events_at(PRESELECTION_STEP[channel])
             if found and pdtrc(found - 1, _LEEWAY * expected) < _CHANCE:
                 raise InputError(
                     f"{name}: {found} of its {totals.n_events} rows pass the {channel} "

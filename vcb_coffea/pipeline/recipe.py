@@ -13,6 +13,7 @@ from vcb_coffea.config.base import flattened
 from vcb_coffea.config.nanoaod import NanoAODSettings
 from vcb_coffea.config.selection import Selection
 from vcb_coffea.errors import InputError
+from vcb_coffea.events.schema import JET_SCORES
 from vcb_coffea.events.store import Header
 from vcb_coffea.files import Location
 from vcb_coffea.pipeline.keys import code_digest, digest
@@ -23,7 +24,7 @@ from vcb_coffea.training.provenance import seen_by
 
 _ROLES: dict[str, tuple[Kind, tuple[str, ...]]] = {
     "sophon": ("large_r", ("d_bc",)),
-    "sophon_ak4": ("small_r", ("prob_b", "prob_c", "prob_l")),
+    "sophon_ak4": ("small_r", JET_SCORES),
 }
 
 

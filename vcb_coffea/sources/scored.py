@@ -10,17 +10,15 @@ from numpy.typing import NDArray
 
 from vcb_coffea.config.selection import Selection
 from vcb_coffea.errors import InputError
-from vcb_coffea.events.schema import make_events
+from vcb_coffea.events.schema import JET_SCORES
 from vcb_coffea.events.tagged import TaggedChunk
-from vcb_coffea.events.totals import count_totals
 from vcb_coffea.sources.base import Chunk, reading
+from vcb_coffea.sources.delphes.assemble import assemble
 from vcb_coffea.sources.delphes.leaves import Indices, Lists
-from vcb_coffea.sources.delphes.record import BOTTOM, CHARM
+from vcb_coffea.sources.delphes.objects import Objects
 from vcb_coffea.sources.delphes.select import Selected
 from vcb_coffea.sources.delphes.truth import find_truth
 from vcb_coffea.tagging.inputs import offsets_of
-
-JET_SCORES = ("prob_b", "prob_c", "prob_l")
 
 
 def lists_of(counts: NDArray[Any], values: NDArray[Any]) -> Lists:
@@ -85,46 +83,19 @@ def tagged_chunk(
 ) -> TaggedChunk:
     """Keep the events of `channels`; the file cannot complete those of the other."""
     truth = find_truth(columns, selected.w_candidates, selection.w_candidate.truth_match_dr)
-    weight = columns.read("Event.Weight").values
-    in_window = selected.in_window & ("boosted" in channels)
-    resolved = selected.one_lepton_four_jets & ("resolved" in channels)
-    totals = count_totals(
-        weight=weight,
-        is_wcb=truth.is_wcb,
-        category=truth.category,
-        trigger=selected.trigger,
-        w_candidate=selected.has_w_candidate,
-        mass_window=in_window,
-        one_lepton_four_jets=resolved,
-    )
-    kept = in_window | resolved
-    jets = selected.jets[kept[selected.jets.event]]
-    candidates = selected.w_candidates[in_window[selected.w_candidates.event]]
-    flavour = np.abs(jets.leaf(columns, "Flavor"))
-    events = make_events(
+
+    def stored(jets: Objects, candidates: Objects) -> dict[str, NDArray[Any]]:
+        d_bc = candidates.leaf(columns, "d_bc") if len(candidates) else np.zeros(0)
+        return {name: jets.leaf(columns, name) for name in JET_SCORES} | {"d_bc": d_bc}
+
+    return assemble(
+        columns,
+        selected,
+        truth,
+        stored,
         file_id=file_id,
-        entry=columns.first_entry + np.flatnonzero(kept),
-        weight=weight[kept],
-        is_wcb=truth.is_wcb[kept],
-        has_hadronic_w=truth.has_hadronic_w[kept],
-        has_fatjet=selected.has_w_candidate[kept],
-        n_leptons=selected.n_leptons[kept],
-        lepton={name: values[kept] for name, values in selected.lepton.items()},
-        met={name.lower(): columns.read(f"MET.{name}").values[kept] for name in ("PT", "Phi")},
-        n_jets=selected.n_jets[kept],
-        jets={
-            **jets.kinematics(),
-            "flavour": np.where((flavour == BOTTOM) | (flavour == CHARM), flavour, 0),
-            **{name: jets.leaf(columns, name) for name in JET_SCORES},
-        },
-        in_window=in_window[kept],
-        w_candidate={
-            **candidates.kinematics(),
-            "msd": selected.msd[in_window],
-            "d_bc": candidates.leaf(columns, "d_bc") if len(candidates) else np.zeros(0),
-            "category": truth.category[in_window],
-            "n_b": truth.n_b[in_window],
-            "n_c": truth.n_c[in_window],
-        },
+        weight=columns.read("Event.Weight").values,
+        met={name.lower(): columns.read(f"MET.{name}").values for name in ("PT", "Phi")},
+        channels=channels,
+        stored_scores=stored_scores,
     )
-    return TaggedChunk(events, totals, channels, stored_scores)

@@ -38,10 +38,6 @@ class Selected:
     def trigger(self) -> Mask:
         return self.n_leptons > 0
 
-    @property
-    def kept(self) -> Mask:
-        return self.in_window | self.one_lepton_four_jets
-
 
 def _leptons(leaves: Leaves, collection: str, cuts: MuonCuts | ElectronCuts) -> Objects:
     leptons = read_objects(leaves, collection)

@@ -3,27 +3,25 @@
 from typing import Any
 
 import awkward as ak
-import numpy as np
 from numpy.typing import NDArray
 
 from vcb_coffea.errors import InputError, ModelError
-from vcb_coffea.events.schema import make_events
+from vcb_coffea.events.schema import JET_SCORES, Columns
 from vcb_coffea.events.tagged import TaggedChunk
-from vcb_coffea.events.totals import Totals, count_totals
+from vcb_coffea.events.totals import Totals
 from vcb_coffea.sources import base
 from vcb_coffea.sources.base import Chunk, TagJob
+from vcb_coffea.sources.delphes.assemble import assemble
 from vcb_coffea.sources.delphes.branches import require_branches
 from vcb_coffea.sources.delphes.leaves import Leaves
 from vcb_coffea.sources.delphes.nano import NanoLeaves
+from vcb_coffea.sources.delphes.objects import Objects
 from vcb_coffea.sources.delphes.particles import jet_particles
-from vcb_coffea.sources.delphes.record import BOTTOM, CHARM
 from vcb_coffea.sources.delphes.select import select
 from vcb_coffea.sources.delphes.tree import open_blocks
 from vcb_coffea.sources.delphes.truth import find_truth
 from vcb_coffea.tagging.cards import Model
 from vcb_coffea.tagging.inference import predict
-
-JET_SCORES = ("prob_b", "prob_c", "prob_l")
 
 
 def tag_chunk(chunk: Chunk, job: TagJob) -> TaggedChunk:
@@ -74,53 +72,22 @@ def _tag(leaves: Leaves, file_id: int, job: TagJob) -> TaggedChunk:
         require_branches(leaves.names, leaves.url)
     selected = select(leaves, job.selection)
     truth = find_truth(leaves, selected.w_candidates, job.selection.w_candidate.truth_match_dr)
-    weight = _single(leaves, "Event.Weight")
-    totals = count_totals(
-        weight=weight,
-        is_wcb=truth.is_wcb,
-        category=truth.category,
-        trigger=selected.trigger,
-        w_candidate=selected.has_w_candidate,
-        mass_window=selected.in_window,
-        one_lepton_four_jets=selected.one_lepton_four_jets,
-    )
 
-    kept, in_window = selected.kept, selected.in_window
-    jets = selected.jets[kept[selected.jets.event]]
-    candidates = selected.w_candidates[in_window[selected.w_candidates.event]]
-    longest = max(model.card.inputs.max_particles for model in (small_r, large_r))
-    jet_inputs, candidate_inputs = jet_particles(leaves, jets, candidates, max_particles=longest)
-    jet_scores = predict(small_r, jet_inputs, job.backend)
-    candidate_scores = predict(large_r, candidate_inputs, job.backend)
-
-    flavour = jets.leaf(leaves, "Flavor")
-    events = make_events(
-        file_id=file_id,
-        entry=leaves.first_entry + np.flatnonzero(kept),
-        weight=weight[kept],
-        is_wcb=truth.is_wcb[kept],
-        has_hadronic_w=truth.has_hadronic_w[kept],
-        has_fatjet=selected.has_w_candidate[kept],
-        n_leptons=selected.n_leptons[kept],
-        lepton={name: values[kept] for name, values in selected.lepton.items()},
-        met={
-            "pt": _single(leaves, "PuppiMissingET.MET")[kept],
-            "phi": _single(leaves, "PuppiMissingET.Phi")[kept],
-        },
-        n_jets=selected.n_jets[kept],
-        jets={
-            **jets.kinematics(),
-            "flavour": np.where((flavour == BOTTOM) | (flavour == CHARM), flavour, 0),
+    def infer(jets: Objects, candidates: Objects) -> Columns:
+        longest = max(model.card.inputs.max_particles for model in (small_r, large_r))
+        jet_inputs, candidate_inputs = jet_particles(
+            leaves, jets, candidates, max_particles=longest
+        )
+        jet_scores = predict(small_r, jet_inputs, job.backend)
+        candidate_scores = predict(large_r, candidate_inputs, job.backend)
+        return {
             **{name: small_r.card.discriminant(name, jet_scores) for name in JET_SCORES},
-        },
-        in_window=in_window[kept],
-        w_candidate={
-            **candidates.kinematics(),
-            "msd": selected.msd[in_window],
             "d_bc": large_r.card.discriminant("d_bc", candidate_scores),
-            "category": truth.category[in_window],
-            "n_b": truth.n_b[in_window],
-            "n_c": truth.n_c[in_window],
-        },
-    )
-    return TaggedChunk(events, totals)
+        }
+
+    weight = _single(leaves, "Event.Weight")
+    met = {
+        "pt": _single(leaves, "PuppiMissingET.MET"),
+        "phi": _single(leaves, "PuppiMissingET.Phi"),
+    }
+    return assemble(leaves, selected, truth, infer, file_id=file_id, weight=weight, met=met)
