@@ -1,22 +1,25 @@
 """Reading and atomic writing of local paths and fsspec URLs."""
 
+import errno
 import glob
 import os
 import posixpath
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import fsspec
 from ruamel.yaml import YAML
+from ruamel.yaml.constructor import ConstructorError, SafeConstructor
 from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 from vcb_coffea.errors import ConfigError, FormatError
 
 Location = str | os.PathLike[str]
 
 MAX_TYPED_FILE_BYTES = 2**20
-MAX_YAML_VALUES = 1_000_000
 
 
 def is_url(location: Location) -> bool:
@@ -73,11 +76,21 @@ def write_bytes(location: Location, content: bytes) -> None:
     """Write so that readers see the old file or the new one, never a part."""
     fs, path = filesystem(location)
     folder, name = posixpath.split(path)
-    fs.makedirs(folder, exist_ok=True)
     unfinished = f"{folder}/.{name}.{uuid.uuid4().hex[:8]}.part"
-    with fs.open(unfinished, "wb") as stream:
-        stream.write(content)
-    fs.mv(unfinished, path)
+    try:
+        if fs.isdir(path):  # moving would hide the file inside it
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
+        fs.makedirs(folder, exist_ok=True)
+        with fs.open(unfinished, "wb") as stream:
+            stream.write(content)
+        fs.mv(unfinished, path)
+    except BaseException as error:
+        with suppress(OSError):
+            fs.rm_file(unfinished)
+        if not isinstance(error, OSError):
+            raise
+        # With an OSError as its cause, coffea's `skipbadfiles` would take this for a bad input.
+        raise ConfigError(f"{location}: cannot be written ({error.strerror or error})") from None
 
 
 def write_text(location: Location, text: str) -> None:
@@ -100,26 +113,47 @@ def read_text(location: Location) -> str:
         raise ConfigError(f"{location}: not UTF-8 text; save it as UTF-8") from error
 
 
+class _CheckingConstructor(SafeConstructor):
+    """Checks a document before it is built, since building is what expands merge keys."""
+
+    def construct_document(self, node: Node) -> Any:
+        # With its aliases written out, a document must still fit the limit on a file.
+        pending, size = [node], 0
+        while pending:
+            part = pending.pop()
+            size += len(part.value)  # characters, items or pairs
+            if size > MAX_TYPED_FILE_BYTES:
+                raise ValueError("its aliases expand past the limit of 1 MiB")
+            if isinstance(part, MappingNode):
+                _refuse_repeated_keys(part)
+                pending += [half for pair in part.value for half in pair]
+            elif not isinstance(part, ScalarNode):
+                pending += part.value
+        return super().construct_document(node)
+
+
+def _refuse_repeated_keys(mapping: MappingNode) -> None:
+    """ruamel.yaml does so itself only in a mapping that has no merge key."""
+    seen = set()
+    for key, _ in mapping.value:
+        if isinstance(key, ScalarNode):
+            if (key.tag, key.value) in seen:
+                problem = f'found duplicate key "{key.value}"'
+                raise ConstructorError(problem=problem, problem_mark=key.start_mark)
+            seen.add((key.tag, key.value))
+
+
 def read_yaml(location: Location) -> Any:
     """Read YAML 1.2, in which 1e3 is a number and a repeated key is an error."""
+    reader = YAML(typ="safe", pure=True)
+    reader.Constructor = _CheckingConstructor
     try:
-        document = YAML(typ="safe", pure=True).load(read_text(location))
+        return reader.load(read_text(location))
     except (YAMLError, ValueError, TypeError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{location}, line {mark.line + 1}" if mark else location
         problem = str(getattr(error, "problem", None) or error).split(" with value")[0]
         raise ConfigError(f"{where}: {problem}") from error
-    # Aliases can make a small file expand without bound.
-    pending = [document]
-    for _ in range(MAX_YAML_VALUES):
-        if not pending:
-            return document
-        value = pending.pop()
-        if isinstance(value, dict | list):
-            pending.extend(value.values() if isinstance(value, dict) else value)
-        if len(pending) > MAX_YAML_VALUES:
-            break
-    raise ConfigError(f"{location}: its aliases expand past the limit of a million values")
 
 
 def check_format_version(found: object, supported: int, location: Location) -> None:
