@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from vcb_coffea.cli._repeats import refuse_conflicting_repeats
 from vcb_coffea.errors import VcbError
 
 
@@ -19,6 +20,14 @@ class Verbs(click.Group):
             return None
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, arguments = super().resolve_command(ctx, args)
+        if command is not None and not ctx.resilient_parsing:
+            refuse_conflicting_repeats(click.Context(command, ctx, name), arguments)
+        return name, command, arguments
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
