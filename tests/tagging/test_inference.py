@@ -12,7 +12,6 @@ from tagging_helpers import (
     exported_network,
     pooling_onnx,
     pooling_tagger,
-    probe_job,
     real_jets,
 )
 
@@ -21,7 +20,6 @@ from vcb_coffea.tagging.batches import Layout
 from vcb_coffea.tagging.cards import Inputs, Model
 from vcb_coffea.tagging.inference import Backend, load, predict
 from vcb_coffea.tagging.plan import make_plan
-from vcb_coffea.tagging.rewrite import rewrite
 
 
 def as_published(model, jets, length=128):
@@ -40,15 +38,7 @@ def test_every_architecture_gives_its_files_own_scores(name):
     expected = as_published(model, jets)
     assert expected.std(axis=0).min() > 1e-4
     np.testing.assert_allclose(predict(model, jets), expected, rtol=1e-5, atol=1e-5)
-    plan = make_plan(model)
-    assert plan.layout == Layout()
-    assert (plan.onnx != model.onnx) == (name in ("transformer", "glopart"))
-
-
-def test_the_probe_models_are_rewritten(shared):
-    job = probe_job(shared)
-    for model in (job.sophon, job.sophon_ak4):
-        assert make_plan(model).onnx != model.onnx
+    assert make_plan(model).layout == Layout()
 
 
 @pytest.mark.parametrize("name", ["transformer", "upart", "deepset"])
@@ -57,16 +47,6 @@ def test_scores_do_not_depend_on_the_other_jets(name, chosen):
     model, jets = exported_network(name), real_jets().take(np.arange(60))
     alone, among_all = predict(model, jets.take(chosen)), predict(model, jets)[chosen]
     np.testing.assert_allclose(alone, among_all, rtol=2e-6, atol=1e-6)
-
-
-def test_a_lookalike_with_other_arithmetic_is_not_rewritten():
-    model = exported_network("transformer")
-    graph = onnx.load_from_string(model.onnx)
-    [node for node in graph.graph.node if node.op_type == "Erf"][-2].op_type = "Tanh"
-    lookalike, jets = Model(model.card, graph.SerializeToString()), real_jets().take(np.arange(9))
-    assert rewrite(lookalike.onnx) is not None
-    assert make_plan(lookalike).onnx == lookalike.onnx
-    np.testing.assert_allclose(predict(lookalike, jets), as_published(lookalike, jets), atol=1e-5)
 
 
 def secretly_fixed(shape):

@@ -52,10 +52,7 @@ def write_repository(folder: Location, models: Sequence[Model], deployment: Depl
     for model in models:
         plan, version = make_plan(model), f"{model.card.name}/{version_of(model)}"
         in_python = deployment.backend == "python"
-        # The rewritten graph is tuned for CPUs, and needs the Python backend to remove padding.
-        contents[f"{version}/{ONNX_FILE}"] = (
-            plan.onnx if in_python and not deployment.gpu else model.onnx
-        )
+        contents[f"{version}/{ONNX_FILE}"] = model.onnx
         if in_python:
             contents[f"{version}/model.py"] = Path(__file__).with_name("backend.py").read_bytes()
             contents[f"{version}/batches.py"] = Path(batches.__file__).read_bytes()
@@ -69,7 +66,7 @@ def _config(model: Model, plan: Plan, deployment: Deployment) -> Any:
     """Built as a message of Triton's own schema, which refuses unknown fields and values."""
     card, graph = model.card, onnx.load_from_string(model.onnx).graph
     in_python = deployment.backend == "python"
-    layout = plan.layout if in_python and not deployment.gpu else plan.original_layout
+    layout = plan.layout
     if layout.batch is not None and not in_python:
         raise ModelError(f"model {card.name} has a fixed batch size; export it with a free one")
     channels = dict(zip(INPUT_NAMES, (card.inputs.features, 4, 1), strict=True))

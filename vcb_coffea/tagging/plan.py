@@ -11,17 +11,12 @@ from vcb_coffea.tagging.batches import CACHED_PARTICLES, Layout, open_session, r
 from vcb_coffea.tagging.cards import Model, ModelCard
 from vcb_coffea.tagging.inputs import INPUT_NAMES, Particles
 from vcb_coffea.tagging.probes import probe_jets
-from vcb_coffea.tagging.rewrite import rewrite
 
 logger = logging.getLogger(__name__)
 
 
 class Plan(NamedTuple):
-    onnx: bytes
-    """The model's own file, or its rewritten graph."""
     layout: Layout
-    original_layout: Layout
-    """What the model's own file needs."""
     width: int
     """Columns of the output, latent ones included."""
 
@@ -66,23 +61,17 @@ def make_plan(model: Model) -> Plan:
             f"{len(card.outputs)}{latent}. Give a model folder whose card names its classes."
         )
 
-    def agrees(candidate: Any, layout: Layout) -> bool:
+    def agrees(layout: Layout) -> bool:
         try:
-            return _same(card, run(candidate, layout, jets), expected)
+            return _same(card, run(session, layout, jets), expected)
         except Exception:
             return False
 
     layouts = (Layout(), Layout(batch=safe.batch), Layout(length=safe.length))
-    layout = next((layout for layout in layouts if agrees(session, layout)), safe)
-    try:
-        faster = rewrite(model.onnx)
-        if faster is not None and agrees(open_session(faster, threads=1), Layout()):
-            return Plan(faster, Layout(), layout, width)
-    except Exception:
-        logger.debug("model %s cannot be rewritten", card.name, exc_info=True)
+    layout = next(filter(agrees, layouts), safe)
     if layout != Layout():
         logger.warning("Model %s needs a fixed batch size or length, which is slow.", card.name)
-    return Plan(model.onnx, layout, layout, width)
+    return Plan(layout, width)
 
 
 def _declared_layout(session: Any, card: ModelCard) -> Layout:
