@@ -5,6 +5,7 @@ from pathlib import Path
 
 import awkward as ak
 import numpy as np
+import onnx
 import uproot
 from onnx import TensorProto, helper, numpy_helper
 
@@ -50,6 +51,14 @@ def pooling_onnx(width, *, seed=0, batch="N", length="L", last="Softmax", masked
     )
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
     return model.SerializeToString()
+
+
+def save_with_external_data(content, path, **options):
+    """As the ONNX library does it, with every weight in weights.bin."""
+    path.parent.mkdir(exist_ok=True)
+    options |= {"location": "weights.bin", "size_threshold": 0, "convert_attribute": True}
+    onnx.save(onnx.load_from_string(content), path, save_as_external_data=True, **options)
+    return path
 
 
 def pooling_tagger(kind="small_r", *, name=None, width=None, **options):

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import os
 import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ from vcb_coffea.config.base import Section
 from vcb_coffea.errors import ModelError
 from vcb_coffea.files import Location
 from vcb_coffea.resources import bundled
+from vcb_coffea.tagging.external_data import data_files, read_whole
 from vcb_coffea.tagging.formulas import parse_formula
 from vcb_coffea.tagging.inputs import FEATURES, LARGE_R_SCALE_PT, MAX_PARTICLES
 
@@ -64,7 +66,7 @@ class ModelCard(Section):
     hub: HubFile | None = None
     """Where to download the ONNX file, if the folder has none."""
     sha256: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")] | None = None
-    """Of the ONNX file. Checked on loading."""
+    """Of the ONNX file, with any external weights inside it. Checked on loading."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -152,9 +154,16 @@ class Model:
     card: ModelCard
     onnx: bytes = field(repr=False)
 
+    def __post_init__(self) -> None:
+        if names := data_files(self.onnx):
+            raise ModelError(
+                f"model {self.card.name}: its weights are in {names[0]}, not among these bytes; "
+                "read it with load_model or resolve_model"
+            )
+
     @cached_property
     def sha256(self) -> str:
-        """Of the ONNX file."""
+        """Of the ONNX file, which holds every weight."""
         return hashlib.sha256(self.onnx).hexdigest()
 
     @cached_property
@@ -166,6 +175,10 @@ class Model:
 
 def _inside(folder: Location, name: str) -> str:
     return posixpath.join(files.absolute(folder), name)
+
+
+def _is_onnx(name: str) -> bool:
+    return name.casefold().endswith(".onnx")
 
 
 def load_card(folder: Location) -> ModelCard:
@@ -186,15 +199,18 @@ def load_model(folder: Location) -> Model:
     card = load_card(folder)
     location = _inside(folder, ONNX_FILE)
     if files.exists(location):
-        model = Model(card, files.read_bytes(location))
+        model = Model(card, read_whole(location))
     elif card.hub is not None:
         from vcb_coffea.tagging.hub import download
 
-        model = Model(card, download(card.hub.repository, card.hub.folder).read_bytes())
+        model = Model(card, read_whole(str(download(card.hub.repository, card.hub.folder))))
     else:
         raise ModelError(f"{folder}: has a card but no {ONNX_FILE}")
     if card.sha256 is not None and card.sha256.lower() != model.sha256:
-        raise ModelError(f"{folder}: the ONNX file does not have the sha256 that its card states")
+        raise ModelError(
+            f"{folder}: the ONNX file does not have the sha256 that its card states, "
+            f"but {model.sha256}"
+        )
     return model
 
 
@@ -224,7 +240,11 @@ def resolve_model(spec: Location, kind: Kind | None = None, base: Location = "."
     """
     word = spec.strip().casefold() if isinstance(spec, str) else None
     location = files.absolute(spec, base)
-    is_onnx = location.casefold().endswith(".onnx")
+    parent, name = posixpath.split(os.fspath(spec))
+    if _is_onnx(name) and not _is_onnx(location):
+        # In the hub's cache the name is a link to a file that is called by its hash.
+        location = _inside(files.absolute(parent, base), name)
+    is_onnx = _is_onnx(location)
     if word in ("published", "compact") or is_onnx:
         if kind not in _PUBLISHED:
             raise ModelError(f"{spec}: give a model folder, with its {CARD_FILE}")
@@ -239,7 +259,7 @@ def resolve_model(spec: Location, kind: Kind | None = None, base: Location = "."
         assert kind is not None
         origin = f"The file {posixpath.basename(location)}, read in the published layout"
         own = {"name": f"custom_{_PUBLISHED[kind]}", "origin": origin, "hub": None, "sha256": None}
-        return Model(published_card(kind).model_copy(update=own), files.read_bytes(location))
+        return Model(published_card(kind).model_copy(update=own), read_whole(location))
     model = load_model(location)
     if kind is not None and model.card.kind != kind:
         raise ModelError(f"{spec}: a {model.card.kind} model, where a {kind} one is needed")
