@@ -1,6 +1,7 @@
 """`vcb train`"""
 
 import importlib.util
+from typing import Literal
 
 import click
 
@@ -17,6 +18,12 @@ from vcb_coffea.errors import ConfigError
     metavar="FILE.pt",
     help="Export this weaver state dict with the recipe's architecture, instead of training.",
 )
+@click.option(
+    "--head-layout",
+    type=click.Choice(["grouped", "interleaved"], case_sensitive=False),
+    help="With --import and no ONNX file beside FILE.pt: interleaved if Sophon's branch of weaver "
+    "wrote it, grouped if weaver-core 0.5 did.",
+)
 @click.option("--start-from", metavar="MODEL", help="Start from a model folder's or .pt's weights.")
 @click.option("--cache", metavar="DIR", help="Keep decoded jets here.  [default: OUTPUT/work/jets]")
 @click.option(
@@ -27,6 +34,7 @@ def command(
     inputs: tuple[str, ...],
     output: str,
     weights: str | None,
+    head_layout: Literal["grouped", "interleaved"] | None,
     start_from: str | None,
     cache: str | None,
     workers: int | None,
@@ -45,6 +53,8 @@ def command(
       vcb train analysis.yml -o out
       vcb train b_flavour samples/b_mesons/*/*.root -o b-flavour
     """
+    if head_layout and not weights:
+        raise click.UsageError("--head-layout goes with --import")
     if not all(importlib.util.find_spec(name) for name in ("torch", "weaver")):
         raise ConfigError("training needs torch and weaver-core: pip install 'vcb-coffea[train]'")
     from rich.console import Console
@@ -80,7 +90,7 @@ def command(
     from vcb_coffea.training.tagger import import_tagger, train_tagger
 
     if weights:
-        model = import_tagger(chosen, weights, output)
+        model = import_tagger(chosen, weights, output, head_layout=head_layout)
     else:
         model = train_tagger(
             chosen,

@@ -44,7 +44,7 @@ def make_plan(model: Model) -> Plan:
         session = open_session(model.onnx, threads=1)
     except Exception as error:  # ONNX Runtime's errors have no common base
         raise ModelError(f"model {card.name} cannot be loaded: {first_line(error)}") from error
-    safe = _declared_layout(session, card)
+    safe = _safe_layout(session, card)
     jets = probe_jets(card)
     try:
         expected = run(session, safe, jets)
@@ -74,23 +74,30 @@ def make_plan(model: Model) -> Plan:
     return Plan(layout, width)
 
 
-def _declared_layout(session: Any, card: ModelCard) -> Layout:
+def declared_layout(session: Any, length: int) -> Layout:
+    """The sizes that a file fixes. Where it fixes none: one jet, of this length."""
+    shapes = [item.shape for item in session.get_inputs()]
+    sizes = (
+        next((shape[axis] for shape in shapes if isinstance(shape[axis], int)), free)
+        for axis, free in ((0, 1), (2, length))
+    )
+    return Layout(*sizes)
+
+
+def _safe_layout(session: Any, card: ModelCard) -> Layout:
     shapes = {item.name: item.shape for item in session.get_inputs()}
     if not shapes or set(shapes) - set(INPUT_NAMES) or any(len(s) != 3 for s in shapes.values()):
         raise ModelError(
             f"model {card.name} takes {', '.join(shapes)}, "
             f"not {', '.join(INPUT_NAMES)} as (jets, channels, length)"
         )
-    batch, length = (
-        next((shape[axis] for shape in shapes.values() if isinstance(shape[axis], int)), free)
-        for axis, free in ((0, 1), (2, card.inputs.max_particles))
-    )
-    if length < card.inputs.max_particles:
+    layout = declared_layout(session, card.inputs.max_particles)
+    if layout.length is not None and layout.length < card.inputs.max_particles:
         raise ModelError(
-            f"model {card.name} has a fixed length of {length}; "
+            f"model {card.name} has a fixed length of {layout.length}; "
             "say so in its card, as inputs: {max_particles: ...}"
         )
-    return Layout(batch, length)
+    return layout
 
 
 def _same(card: ModelCard, found: NDArray[Any], expected: NDArray[Any]) -> bool:

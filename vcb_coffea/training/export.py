@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from vcb_coffea.errors import ModelError
@@ -32,6 +33,12 @@ class _Scores(nn.Module):
             return outputs.softmax(1)
         logits, logarithms = outputs[:, : self.n_classes], outputs[:, self.n_classes :]
         return torch.cat([logits.softmax(1), logarithms.exp()], dim=1)
+
+
+def torch_scores(network: Network, examples: Particles, n_regression: int) -> NDArray[np.float32]:
+    """What the network's export should give. It leaves the network in evaluation mode."""
+    with torch.no_grad():
+        return np.asarray(_Scores(network, n_regression).eval()(*as_tensors(examples)))
 
 
 def _copy(network: Network, n_regression: int, for_export: bool) -> nn.Module:

@@ -13,18 +13,21 @@ from rich.console import Console
 from rich.progress import track
 
 from vcb_coffea import files
-from vcb_coffea.tagging.cards import Model, save_model
+from vcb_coffea.errors import ConfigError
+from vcb_coffea.tagging.cards import ONNX_FILE, Model, save_model
 from vcb_coffea.tagging.inputs import FEATURES, Particles
 from vcb_coffea.training import provenance
+from vcb_coffea.training.companion import folder_of
 from vcb_coffea.training.dataset import Dataset
 from vcb_coffea.training.export import export_onnx
+from vcb_coffea.training.head_layout import HeadLayout
 from vcb_coffea.training.loop import Epoch, Trainer
 from vcb_coffea.training.networks import Network, build_network
 from vcb_coffea.training.random_jets import random_jets
 from vcb_coffea.training.readers import identify
 from vcb_coffea.training.recipe import Recipe
 from vcb_coffea.training.shards import Shard, shards_of
-from vcb_coffea.training.state import load_weights, write_weights
+from vcb_coffea.training.state import load_as_trained, load_weights, write_weights
 
 WEIGHTS_FILE = "model.pt"
 
@@ -99,15 +102,33 @@ def train_tagger(
     return _write(folder, recipe, network, examples, origin, sorted(seen), details)
 
 
-def import_tagger(recipe: Recipe, weights: files.Location, out: files.Location) -> Model:
-    """A model folder from a weaver state dict with the recipe's architecture and classes."""
+def import_tagger(
+    recipe: Recipe,
+    weights: files.Location,
+    out: files.Location,
+    *,
+    head_layout: HeadLayout | None = None,
+) -> Model:
+    """A model folder from a weaver state dict with the recipe's architecture and classes.
+
+    An ONNX file beside the weights shows their `head_layout`, and its scores must be reproduced.
+    """
+    folder = files.absolute(out)
+    if folder == folder_of(weights):
+        for name in (WEIGHTS_FILE, ONNX_FILE):
+            if files.exists(f"{folder}/{name}"):
+                raise ConfigError(f"{out}: the import would replace its {name}; use another folder")
     network = _network(recipe)
-    load_weights(network, weights)
+    companion = load_as_trained(network, weights, len(recipe.card().regression), head_layout)
     digest = hashlib.sha256(files.read_bytes(weights)).hexdigest()
     origin = f"Imported from {posixpath.basename(files.absolute(weights))} (sha256 {digest})."
+    if companion is not None:
+        origin += f" It gives the scores of {posixpath.basename(companion.location)}."
+    elif head_layout is not None:
+        origin += f" Its heads were said to be {head_layout}."
     examples = random_jets(16, recipe.card().scale_to_pt, np.random.default_rng(0))
     imported = recipe.model_copy(update={"description": ""})
-    return _write(files.absolute(out), imported, network, examples, origin, [], {})
+    return _write(folder, imported, network, examples, origin, [], {})
 
 
 def _network(recipe: Recipe) -> Network:
