@@ -128,6 +128,15 @@ def test_a_server_that_returns_with_other_weights_is_refused(own_server):
         engine(real_jets())
 
 
+def test_a_server_that_states_our_checksum_but_answers_otherwise_is_refused(own_server):
+    own_server.kill()
+    (served,) = own_server.repository.rglob("model.onnx")
+    served.write_bytes(pooling_onnx(23, seed=1))
+    own_server.start()
+    with pytest.raises(ServerError, match="scores of pooling_small_r that are off by"):
+        predict(SMALL_R, real_jets(), through(own_server))
+
+
 def test_tls_and_a_token(triton_server, tmp_path, monkeypatch):  # noqa: F811
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     request = "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=test -addext"

@@ -1,12 +1,16 @@
+import numpy as np
+import onnx
+import onnxruntime
 import pytest
 from analyses import vcb
 from google.protobuf import text_format
-from tagging_helpers import pooling_tagger
+from tagging_helpers import pooling_tagger, real_jets, save_with_external_data
 from tritonclient.grpc import model_config_pb2 as schema
 
 from vcb_coffea.errors import ConfigError, ModelError
 from vcb_coffea.serving.repository import Deployment, gather_models, write_repository
-from vcb_coffea.tagging.cards import save_model
+from vcb_coffea.tagging.cards import Model, load_model, resolve_model, save_model
+from vcb_coffea.tagging.inference import predict
 
 
 def config_of(folder):
@@ -20,7 +24,8 @@ def test_the_command_writes_a_repository_for_gpus(tmp_path):
     for folder, model in zip(folders, models, strict=True):
         save_model(folder, model.card, model.onnx)
     taggers = "--sophon", folders[0], "--sophon-ak4", folders[1]
-    vcb("repository", "-o", tmp_path / "out", *taggers, "--model", tmp_path / "others")
+    printed = vcb("repository", "-o", tmp_path / "out", *taggers, "--model", tmp_path / "others")
+    assert "release 24.06 or later" in printed
     for model, width in zip(models, (316, 23, 23), strict=True):
         folder = tmp_path / "out" / model.card.name
         config = config_of(folder)
@@ -32,6 +37,48 @@ def test_the_command_writes_a_repository_for_gpus(tmp_path):
         assert config.parameters["sha256"].string_value == model.sha256
         (version,) = config.version_policy.specific.versions
         assert (folder / str(version) / "model.onnx").read_bytes() == model.onnx
+
+
+def assert_the_backend_would_load(model, repository):
+    """It compares the configuration with the shapes that ONNX Runtime reports, -1 if symbolic."""
+    write_repository(repository, [model], Deployment())
+    config = config_of(repository / model.card.name)
+    (path,) = repository.rglob("*.onnx")
+    session = onnxruntime.InferenceSession(path)
+    reported = {
+        item.name: [size if isinstance(size, int) else -1 for size in item.shape]
+        for item in (*session.get_inputs(), *session.get_outputs())
+    }
+    assert reported == {item.name: [-1, *item.dims] for item in (*config.input, *config.output)}
+    jets = real_jets().take(np.arange(9))
+    (served,) = session.run(None, jets.padded(128))
+    np.testing.assert_allclose(served[:, :23], predict(model, jets), atol=1e-5)
+
+
+@pytest.mark.parametrize("declared", [["N", "width"], ["N", None], [1, 23], None])
+def test_the_served_graph_declares_the_shape_in_its_configuration(tmp_path, declared):
+    model = pooling_tagger()
+    graph = onnx.load_from_string(model.onnx)
+    # A shape that is computed as the graph runs, so that ONNX Runtime cannot infer the width.
+    graph.graph.node.extend(
+        [
+            onnx.helper.make_node("Shape", ["softmax"], ["shape"]),
+            onnx.helper.make_node("Abs", ["shape"], ["opaque"]),
+            onnx.helper.make_node("Reshape", ["softmax", "opaque"], ["scores"]),
+        ]
+    )
+    output = onnx.helper.make_tensor_value_info("scores", onnx.TensorProto.FLOAT, declared)
+    graph.graph.output[0].CopyFrom(output)
+    assert_the_backend_would_load(Model(model.card, graph.SerializeToString()), tmp_path)
+
+
+def test_the_symbolic_width_of_sophons_export_script(shared, tmp_path):
+    assert_the_backend_would_load(load_model(shared.parent / "cases" / "weaver_2024"), tmp_path)
+
+
+def test_external_weights_go_into_the_served_graph(tmp_path):
+    path = save_with_external_data(pooling_tagger().onnx, tmp_path / "model.onnx")
+    assert_the_backend_would_load(resolve_model(path, "small_r"), tmp_path / "repository")
 
 
 def test_a_fixed_length_is_declared_and_a_fixed_batch_refused(tmp_path):

@@ -6,22 +6,14 @@ import sys
 
 import click
 
-MODEL_HELP = "published, compact, a model folder or an ONNX file."
+from vcb_coffea.cli._models import instances_option, served_model_options
 
 
 @click.command()
 @click.option(
     "--port", type=click.IntRange(1, 65535), default=8001, show_default=True, help="gRPC port."
 )
-@click.option("--sophon", metavar="M", default="published", show_default=True, help=MODEL_HELP)
-@click.option("--sophon-ak4", metavar="M", default="published", show_default=True, help=MODEL_HELP)
-@click.option(
-    "--model",
-    "folders",
-    metavar="FOLDER",
-    multiple=True,
-    help="Also serve each model in or under this folder, such as event classifiers.",
-)
+@served_model_options
 @click.option(
     "--host",
     default="127.0.0.1",
@@ -35,12 +27,7 @@ MODEL_HELP = "published, compact, a model folder or an ONNX file."
     show_default=True,
     help="auto takes the GPU where there is one.",
 )
-@click.option(
-    "--instances",
-    type=click.IntRange(1, 256),
-    metavar="N",
-    help="Copies of each tagger.  [default: 2 on a GPU; else one a core, up to 8]",
-)
+@instances_option(default="2 on a GPU; else one a core, up to 8")
 def command(
     port: int,
     sophon: str,
@@ -59,15 +46,14 @@ def command(
       vcb serve --port 8001 --sophon compact --sophon-ak4 compact
       vcb run analysis.yml -o out --triton 127.0.0.1:8001
     """
-    from vcb_coffea.serving.environment import has_gpu, require_supported_system
+    from vcb_coffea.serving.environment import require_supported_system
+    from vcb_coffea.serving.gpu import has_gpu
     from vcb_coffea.serving.repository import gather_models
     from vcb_coffea.serving.serve import serving
 
     require_supported_system()
     models = gather_models(sophon, sophon_ak4, folders)
-    gpu = device != "cpu" and has_gpu()
-    if device == "gpu" and not gpu:
-        raise click.ClickException("nvidia-smi finds no GPU")
+    gpu = has_gpu() if device == "auto" else device == "gpu"
     instances = instances or (2 if gpu else min(len(os.sched_getaffinity(0)), 8))
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, lambda *_: sys.exit(0))

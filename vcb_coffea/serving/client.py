@@ -14,10 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vcb_coffea.errors import ConfigError, ServerError
+from vcb_coffea.serving.gpu import OLDEST_CONTAINER
 from vcb_coffea.serving.protocol import CHECKSUM_PARAMETER, triton, version_of
 from vcb_coffea.serving.settings import TritonSettings
 from vcb_coffea.tagging.cards import Model
 from vcb_coffea.tagging.inputs import Particles
+from vcb_coffea.tagging.local import LocalEngine
+from vcb_coffea.tagging.probes import probe_jets
 
 Request = tuple[NDArray[np.int64], int]
 """Some jets, and the length to which they are padded."""
@@ -102,6 +105,17 @@ class TritonEngine:
         )
         weakref.finalize(self, self._client.close)
         self._config = self._await_model(_Outage(settings))
+        self._check_scores(model)
+
+    def _check_scores(self, model: Model) -> None:
+        """A server can state our checksum and still answer wrongly, as with reduced precision."""
+        jets, columns = probe_jets(model.card), slice(len(model.card.outputs))
+        served, local = self(jets)[:, columns], LocalEngine(model, threads=1)(jets)[:, columns]
+        if not np.allclose(served, local, rtol=1e-4, atol=1e-4):
+            raise ServerError(
+                f"the Triton server at {self._settings.url} gives scores of {model.card.name} "
+                f"that are off by up to {np.abs(served - local).max():.1e}"
+            )
 
     def _await_model(self, outage: _Outage) -> Any:
         """The served model's configuration, once the server is up and shown to have our model."""
@@ -113,7 +127,10 @@ class TritonEngine:
             except triton.InferenceServerException as error:
                 failure = error
             if "unknown model" in str(failure) and self._is_ready():
-                raise ServerError(f"the Triton server at {url} has no model {name}")
+                raise ServerError(
+                    f"the Triton server at {url} has no model {name}. If its repository has, "
+                    f"see its log: on a GPU it needs release {OLDEST_CONTAINER} or later."
+                )
             outage.wait(failure)
         if (served := config.parameters[CHECKSUM_PARAMETER].string_value) != self._sha256:
             raise ServerError(

@@ -15,6 +15,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from vcb_coffea.errors import ServerError
+from vcb_coffea.serving.gpu import GPU_RUNTIME, require_usable_gpu
 
 PYTRITON = "0.7.0"
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -48,13 +49,6 @@ class Environment:
         return variables | {"VIRTUAL_ENV": str(self.folder), "OPENBLAS_NUM_THREADS": "1"}
 
 
-def has_gpu() -> bool:
-    if shutil.which("nvidia-smi") is None or os.getenv("CUDA_VISIBLE_DEVICES") in ("", "-1"):
-        return False
-    listing = subprocess.run(["nvidia-smi", "--list-gpus"], capture_output=True, check=False)
-    return listing.returncode == 0 and b"GPU" in listing.stdout
-
-
 def require_supported_system() -> None:
     library, release = platform.libc_ver()
     if library != "glibc" or tuple(map(int, release.split(".")[:2])) < (2, 35):
@@ -66,9 +60,12 @@ def require_supported_system() -> None:
 def prepare_environment(gpu: bool, announce: Callable[[str], None] = print) -> Environment:
     """Made on first use in the user's cache folder. A half-made one is made again."""
     require_supported_system()
-    # With the same ONNX Runtime, scores on a CPU equal local ones exactly.
-    runtime = "onnxruntime-gpu[cuda,cudnn]" if gpu else f"onnxruntime=={version('onnxruntime')}"
-    variant = "gpu" if gpu else f"cpu{version('onnxruntime')}"
+    if gpu:
+        require_usable_gpu()
+        runtime, variant = f"onnxruntime-gpu[cuda,cudnn]=={GPU_RUNTIME}", f"gpu{GPU_RUNTIME}"
+    else:
+        # With the same ONNX Runtime, scores on a CPU equal local ones exactly.
+        runtime, variant = f"onnxruntime=={version('onnxruntime')}", f"cpu{version('onnxruntime')}"
     cache = user_cache_path("vcb-coffea", ensure_exists=True)
     environment = Environment(cache / f"triton{PYTRITON}-python{_PYTHON}-{variant}")
     folder = environment.folder

@@ -14,6 +14,7 @@ from google.protobuf import text_format
 from vcb_coffea import files
 from vcb_coffea.errors import ConfigError, ModelError
 from vcb_coffea.files import Location
+from vcb_coffea.serving.gpu import OLDEST_CONTAINER
 from vcb_coffea.serving.protocol import CHECKSUM_PARAMETER, MAX_BATCH, schema, version_of
 from vcb_coffea.tagging import batches
 from vcb_coffea.tagging.cards import CARD_FILE, ONNX_FILE, Model, load_model, resolve_model
@@ -50,16 +51,41 @@ def write_repository(folder: Location, models: Sequence[Model], deployment: Depl
             raise ConfigError(f"{count} models are named {name}; rename them in their cards")
     contents = {}
     for model in models:
-        plan, version = make_plan(model), f"{model.card.name}/{version_of(model)}"
-        in_python = deployment.backend == "python"
-        contents[f"{version}/{ONNX_FILE}"] = model.onnx
-        if in_python:
+        config = _config(model, make_plan(model), deployment)
+        version = f"{model.card.name}/{version_of(model)}"
+        if deployment.backend == "python":
+            contents[f"{version}/{ONNX_FILE}"] = model.onnx
             contents[f"{version}/model.py"] = Path(__file__).with_name("backend.py").read_bytes()
             contents[f"{version}/batches.py"] = Path(batches.__file__).read_bytes()
-        config = text_format.MessageToString(_config(model, plan, deployment))
-        contents[f"{model.card.name}/config.pbtxt"] = config.encode()
+        else:
+            contents[f"{version}/{ONNX_FILE}"] = _declaring_shapes(model, config)
+        text = text_format.MessageToString(config)
+        if config.HasField("optimization"):
+            text = f"# The cuda accelerator needs Triton {OLDEST_CONTAINER} or later.\n{text}"
+        contents[f"{model.card.name}/config.pbtxt"] = text.encode()
     for name, content in contents.items():
         files.write_bytes(posixpath.join(files.absolute(folder), name), content)
+
+
+def _declaring_shapes(model: Model, config: Any) -> bytes:
+    """The ONNX Runtime backend refuses a graph that declares other shapes than its configuration.
+
+    Exporters often leave the output's width symbolic, or its batch at the size that they traced.
+    """
+    served = onnx.load_from_string(model.onnx)
+    tensors = {item.name: item for item in (*served.graph.input, *served.graph.output)}
+    for configured in (*config.input, *config.output):
+        axes = tensors[configured.name].type.tensor_type.shape.dim
+        sizes = -1, *configured.dims
+        if len(axes) != len(sizes):
+            del axes[:]
+            axes.extend(onnx.TensorShapeProto.Dimension() for _ in sizes)
+        for axis, size in zip(axes, sizes, strict=True):
+            if size > 0:
+                axis.dim_value = size
+            else:
+                axis.ClearField("dim_value")
+    return bytes(served.SerializeToString())
 
 
 def _config(model: Model, plan: Plan, deployment: Deployment) -> Any:
@@ -89,8 +115,8 @@ def _config(model: Model, plan: Plan, deployment: Deployment) -> Any:
                 "kind": "KIND_GPU" if on_gpu else "KIND_CPU",
             }
         ],
-        parameters={CHECKSUM_PARAMETER: {"string_value": model.sha256}},
     )
+    config.parameters[CHECKSUM_PARAMETER].string_value = model.sha256
     if deployment.gpu:
         # On a CPU, joining requests gains nothing and leaves other instances idle.
         config.dynamic_batching.max_queue_delay_microseconds = _GPU_QUEUE_MICROSECONDS

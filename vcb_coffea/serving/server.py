@@ -1,13 +1,13 @@
 """NVIDIA's tritonserver as a child process."""
 
-import ctypes
-import signal
+import logging
 import socket
 import subprocess
+import sys
 import threading
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -15,13 +15,16 @@ from typing import Self
 import psutil
 
 from vcb_coffea.errors import ServerError
+from vcb_coffea.serving import launch
 from vcb_coffea.serving.environment import Environment
 
 LOOPBACK = "127.0.0.1"
+START_ATTEMPTS = 3
 START_SECONDS = 600
 STOP_SECONDS = 10
 _STARTED = "Started GRPCInferenceService"
-_PR_SET_PDEATHSIG = 1
+
+logger = logging.getLogger(__name__)
 
 
 def free_port() -> int:
@@ -64,8 +67,27 @@ class TritonServer:
     def url(self) -> str:
         return f"{self._address}:{self.port}"
 
-    def start(self) -> None:
-        """Returns once every model is loaded and the port is open."""
+    def start(self, check: Callable[[], object] = lambda: None) -> None:
+        """Returns once every model is loaded, the port is open and `check` has passed.
+
+        A server that dies before then is started again.
+        """
+        for attempt in range(1, START_ATTEMPTS + 1):
+            process = self._launch()
+            try:
+                self._await_port(process)
+                check()
+                return
+            except BaseException as error:
+                died = isinstance(error, ServerError) and process.poll() is not None
+                self.kill()
+                if not died:
+                    raise
+                if attempt == START_ATTEMPTS:
+                    raise self.failure(f"did not start in {attempt} attempts") from error
+                logger.warning("Starting again, as %s", self.failure("died while starting"))
+
+    def _launch(self) -> subprocess.Popen[bytes]:
         require_free(self.host, self.port)
         triton = self._environment.triton
         command = [
@@ -82,8 +104,8 @@ class TritonServer:
             *self._arguments,
         ]
         # Linux ties the signal to the starting thread, so only the main one asks for it.
-        prctl = ctypes.CDLL(None).prctl
-        in_main = threading.current_thread() is threading.main_thread()
+        if threading.current_thread() is threading.main_thread():
+            command = [sys.executable, "-I", "-S", launch.__file__, *command]
         with self.log.open("wb") as log:
             self.process = subprocess.Popen(
                 command,
@@ -91,17 +113,15 @@ class TritonServer:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                preexec_fn=(lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)) if in_main else None,
             )
-        try:
-            deadline = time.monotonic() + START_SECONDS
-            while _STARTED not in self._log_text() or self.process.poll() is not None:
-                if self.process.poll() is not None or time.monotonic() > deadline:
-                    raise self.failure("did not start")
-                time.sleep(0.1)
-        except BaseException:
-            self.kill()
-            raise
+        return self.process
+
+    def _await_port(self, process: subprocess.Popen[bytes]) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while _STARTED not in self._log_text() or process.poll() is not None:
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise self.failure("did not start")
+            time.sleep(0.1)
 
     def _log_text(self) -> str:
         return self.log.read_text(errors="replace")
