@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 from pathlib import Path
@@ -8,9 +9,11 @@ import pytest
 import uproot
 from click.testing import CliRunner
 from scipy import stats
+from tagging_helpers import pooling_tagger
 
 from vcb_coffea.cli import main
 from vcb_coffea.errors import ConfigError, InputError
+from vcb_coffea.evaluation.plots import figures
 from vcb_coffea.evaluation.run import evaluate, write_evaluations
 from vcb_coffea.resources import bundled
 from vcb_coffea.training.provenance import write_provenance
@@ -62,6 +65,37 @@ def test_the_command_writes_tables_and_figures_and_leaves_none_stale(tmp_path):
         assert (tmp_path / "small_r" / name).stat().st_size > 200
     write_evaluations(evaluate(TOPS, sophon="compact"), tmp_path)
     assert [path.name for path in (tmp_path / "small_r").iterdir()] == ["notes.txt"]
+
+
+def test_a_repeated_option_evaluates_every_tagger(tmp_path):
+    (tmp_path / "other.onnx").write_bytes(pooling_tagger().onnx)
+    taggers = "--sophon-ak4", "compact", "--sophon-ak4", tmp_path / "other.onnx"
+    found = vcb_evaluate(*TOPS, *taggers, out=tmp_path)
+    names = ["compact_sophon_ak4", "custom_sophon_ak4"]
+    assert [tagger["model"] for tagger in found["taggers"]] == names
+    assert "small_r" not in found
+    rows = csv.DictReader((tmp_path / "small_r" / "regions.csv").read_text().splitlines())
+    assert [row["model"] for row in rows] == [name for name in names for _ in range(15)]
+
+
+@pytest.mark.parametrize(("option", "kind"), [("sophon_ak4", "small_r"), ("sophon", "large_r")])
+def test_taggers_of_one_name_keep_their_own_results_and_share_figures(tmp_path, option, kind):
+    inputs = TOPS + [DATA / f"{name}.root" for name in ("hww", "qcd") if kind == "large_r"]
+    paths = [tmp_path / "first.onnx", tmp_path / "second.onnx"]
+    for seed, path in enumerate(paths):
+        path.write_bytes(pooling_tagger(kind, seed=seed).onnx)
+    together = evaluate(inputs, **{option: [*paths, paths[0]]})
+    assert [each.name for each in together] == list(map(str, paths))
+    assert together[0].tables != together[1].tables
+    (alone,) = evaluate(inputs, **{option: paths[1]})
+    assert together[1].tables == alone.tables
+
+    drawn = dict(figures(*together))
+    assert drawn.keys() == dict(figures(alone)).keys()
+    for name, figure in drawn.items():
+        titles = [axes.get_title() for axes in figure.axes]
+        texts = titles if name == "regions" else figure.axes[0].get_legend_handles_labels()[1]
+        assert all(any(str(path) in text for text in texts) for path in paths)
 
 
 def test_smearing_costs_performance():

@@ -2,14 +2,16 @@
 
 import click
 
-_MODEL = "published, compact, a model folder or an ONNX file in the published layout."
+from vcb_coffea.cli._models import TAGGER_FORMS
+
+_TAGGER = f"tagger: {TAGGER_FORMS} Repeat it to compare several."
 
 
 @click.command()
 @click.argument("inputs", metavar="FILES...", nargs=-1, required=True)
 @click.option("-o", "--output", required=True, help="The folder for tables and figures.")
-@click.option("--sophon", metavar="M", help=f"The large-R tagger: {_MODEL}")
-@click.option("--sophon-ak4", metavar="M", help=f"The small-R tagger: {_MODEL}")
+@click.option("--sophon", metavar="M", multiple=True, help=f"The large-R {_TAGGER}")
+@click.option("--sophon-ak4", metavar="M", multiple=True, help=f"The small-R {_TAGGER}")
 @click.option(
     "--smear",
     type=float,
@@ -18,7 +20,11 @@ _MODEL = "published, compact, a model folder or an ONNX file in the published la
     help="Shift impact parameters at random by X times their errors, to test robustness.",
 )
 def command(
-    inputs: tuple[str, ...], output: str, sophon: str | None, sophon_ak4: str | None, smear: float
+    inputs: tuple[str, ...],
+    output: str,
+    sophon: tuple[str, ...],
+    sophon_ak4: tuple[str, ...],
+    smear: float,
 ) -> None:
     """Measure a jet tagger's performance.
 
@@ -28,6 +34,7 @@ def command(
     \b
     Examples:
       vcb evaluate ttbar/*.root --sophon-ak4 compact -o small-r
+      vcb evaluate ttbar/*.root --sophon-ak4 compact --sophon-ak4 my-tagger -o compared
       vcb evaluate x_bb/*.root x_cc/*.root qcd/*.root --sophon my-tagger -o large-r
       vcb evaluate nano.root -o cms
     """

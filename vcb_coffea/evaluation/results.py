@@ -38,6 +38,7 @@ class Evaluation:
 
     def to_json(self) -> dict[str, Any]:
         return {
+            "kind": self.kind,
             "model": self.name,
             "sha256": self.sha256,
             "jets": self.jets,

@@ -2,8 +2,10 @@
 
 import io
 import json
-from collections import defaultdict
+import os
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from rich.console import Console
@@ -18,6 +20,7 @@ from vcb_coffea.evaluation.results import Evaluation
 from vcb_coffea.evaluation.scored import Columns, Scored, joined
 from vcb_coffea.evaluation.small_r import small_r_tables
 from vcb_coffea.evaluation.stored import stored_jets
+from vcb_coffea.report.table import Table
 from vcb_coffea.sources import delphes
 from vcb_coffea.sources.detect import probe
 from vcb_coffea.tagging.cards import Kind, Model, resolve_model
@@ -27,18 +30,20 @@ from vcb_coffea.training.readers import identify
 FORMAT_VERSION = 1
 MAX_SMEARING = 10.0
 _STORED = {"small_r": "UParT, as stored in NanoAOD", "large_r": "GloParT, as stored in NanoAOD"}
+Taggers = files.Location | Sequence[files.Location] | None
 
 
 def evaluate(
     locations: Sequence[files.Location],
     *,
-    sophon: files.Location | None = None,
-    sophon_ak4: files.Location | None = None,
+    sophon: Taggers = None,
+    sophon_ak4: Taggers = None,
     smearing: float = 0.0,
     console: Console | None = None,
 ) -> list[Evaluation]:
     """The named taggers on Delphes files (with none named, the published two), or NanoAOD's scores.
 
+    Several taggers of one kind may be named in a list. All are scored on the same jets.
     `smearing` shifts impact parameters at random by that many times their errors.
     """
     if not 0 <= smearing <= MAX_SMEARING:
@@ -49,8 +54,8 @@ def evaluate(
     if kinds not in ({"delphes"}, {"nanoaod"}):
         found = " and ".join(sorted(kinds))
         raise InputError(f"evaluation takes either Delphes files or NanoAOD files, not {found}")
-    named: dict[Kind, files.Location | None] = {"small_r": sophon_ak4, "large_r": sophon}
-    specs = {kind: spec for kind, spec in named.items() if spec is not None}
+    named: dict[Kind, Taggers] = {"small_r": sophon_ak4, "large_r": sophon}
+    specs = [(kind, spec) for kind, taggers in named.items() for spec in _listed(taggers)]
     filled = [file for file in probed if file.entries]
     if not filled:
         raise InputError("the files have no events")
@@ -61,8 +66,7 @@ def evaluate(
             raise ConfigError("NanoAOD has no constituents to tag or smear, only stored scores")
         results = _of_stored(file.url for file in progress)
     else:
-        specs = specs or dict.fromkeys(named, "published")
-        models = [_held_out(spec, kind, sources) for kind, spec in specs.items()]
+        models = _labelled(specs or [(kind, "published") for kind in named], sources)
         results = _of_models(models, ((file.url, file.file_id) for file in progress), smearing)
     if not any(result.tables for result in results):
         raise InputError(
@@ -70,6 +74,24 @@ def evaluate(
             "need b and other jets; large-R ones, resonances with QCD, or W → bc with ttbar"
         )
     return results
+
+
+def _listed(taggers: Taggers) -> list[files.Location]:
+    if isinstance(taggers, str | os.PathLike):
+        return [taggers]
+    return list(dict.fromkeys(taggers or ()))
+
+
+def _labelled(
+    specs: Sequence[tuple[Kind, files.Location]], sources: Mapping[int, str]
+) -> list[tuple[str, Model]]:
+    """Each model under its name, or as the user gave it where its name is not its own."""
+    models = [_held_out(spec, kind, sources) for kind, spec in specs]
+    uses = Counter((model.card.kind, model.card.name) for model in models)
+    return [
+        (model.card.name if uses[kind, model.card.name] == 1 else os.fspath(spec), model)
+        for (kind, spec), model in zip(specs, models, strict=True)
+    ]
 
 
 def _held_out(spec: files.Location, kind: Kind, sources: Mapping[int, str]) -> Model:
@@ -86,27 +108,27 @@ def _held_out(spec: files.Location, kind: Kind, sources: Mapping[int, str]) -> M
 
 
 def _of_models(
-    models: Sequence[Model], sources: Iterable[tuple[str, int]], smearing: float
+    models: Sequence[tuple[str, Model]], sources: Iterable[tuple[str, int]], smearing: float
 ) -> list[Evaluation]:
-    jets: dict[str, list[Columns]] = defaultdict(list)
-    candidates: list[Columns] = []
+    jets: dict[int, list[Columns]] = defaultdict(list)
+    candidates: dict[int, list[Columns]] = defaultdict(list)
     for url, file_id in sources:
         for leaves in delphes.open_blocks(url):
-            for model in models:
+            for index, (_, model) in enumerate(models):
                 # Every model meets the same smearing, so that their differences are their own.
                 rng = np.random.default_rng([file_id, leaves.first_entry])
-                jets[model.card.kind].append(scored.score_jets(leaves, model, smearing, rng))
+                jets[index].append(scored.score_jets(leaves, model, smearing, rng))
                 has_leptons = {"Muon.PT", "Electron.PT"} <= set(leaves.names)
                 if (
                     model.card.kind == "large_r"
                     and "d_bc" in model.card.discriminants
                     and has_leptons
                 ):
-                    candidates.append(scored.score_candidates(leaves, model, smearing, rng))
-    label = f", impact parameters smeared by {smearing:g} σ" if smearing else ""
+                    candidates[index].append(scored.score_candidates(leaves, model, smearing, rng))
+    smeared = f", impact parameters smeared by {smearing:g} σ" if smearing else ""
     return [
-        _tabulate(m.card.kind, m.card.name + label, m.sha256, jets[m.card.kind], candidates)
-        for m in models
+        _tabulate(model.card.kind, name + smeared, model.sha256, jets[index], candidates[index])
+        for index, (name, model) in enumerate(models)
     ]
 
 
@@ -136,23 +158,38 @@ def write_evaluations(evaluations: Sequence[Evaluation], out: files.Location) ->
     """`evaluation.json`, and a folder of tables and figures for each kind of tagger."""
     folder = files.absolute(out)
     written = []
+    by_kind: dict[str, list[Evaluation]] = defaultdict(list)
     for evaluation in evaluations:
-        for name, table in evaluation.tables.items():
-            written.append(f"{evaluation.kind}/{name}.csv")
-            files.write_text(f"{folder}/{written[-1]}", table.to_csv())
-        for name, figure in figures(evaluation):
+        by_kind[evaluation.kind].append(evaluation)
+    for kind, compared in by_kind.items():
+        for name in dict.fromkeys(name for evaluation in compared for name in evaluation.tables):
+            written.append(f"{kind}/{name}.csv")
+            files.write_text(f"{folder}/{written[-1]}", _stacked(name, compared).to_csv())
+        for name, figure in figures(*compared):
             for suffix in ("png", "pdf"):
                 stream = io.BytesIO()
                 figure.savefig(stream, format=suffix, dpi=110)
-                written.append(f"{evaluation.kind}/{name}.{suffix}")
+                written.append(f"{kind}/{name}.{suffix}")
                 files.write_bytes(f"{folder}/{written[-1]}", stream.getvalue())
     summary = f"{folder}/evaluation.json"
     _remove_stale(folder, summary, written)
-    content = {"format_version": FORMAT_VERSION, "files": written}
-    text = json.dumps(
-        content | {e.kind: e.to_json() for e in evaluations}, allow_nan=False, indent=1
-    )
-    files.write_text(summary, text + "\n")
+    content = {
+        "format_version": FORMAT_VERSION,
+        "files": written,
+        "taggers": [evaluation.to_json() for evaluation in evaluations],
+        **{kind: compared[0].to_json() for kind, compared in by_kind.items() if len(compared) == 1},
+    }
+    files.write_text(summary, json.dumps(content, allow_nan=False, indent=1) + "\n")
+
+
+def _stacked(name: str, compared: Sequence[Evaluation]) -> Table:
+    """One table for all taggers of a kind. With several, its first column names the model."""
+    tables = [(each.name, each.tables[name]) for each in compared if name in each.tables]
+    _, first = tables[0]
+    if len(compared) == 1:
+        return first
+    rows = [(model, *row) for model, table in tables for row in table.rows]
+    return replace(first, columns=("model", *first.columns), rows=rows)
 
 
 def _remove_stale(folder: str, summary: str, written: list[str]) -> None:
