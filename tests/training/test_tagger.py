@@ -147,7 +147,9 @@ def test_a_weaver_state_dict_imports_with_its_own_scores(tmp_path, prefix):
     sizes = {key: value for key, value in NARROW.items() if key != "fc_dims"}
     weaver = ParticleTransformer(17, 23, fc_params=[(16, 0.1)], **sizes).eval()
     torch.save({prefix + k: v for k, v in weaver.state_dict().items()}, tmp_path / "weaver.pt")
-    model = import_tagger(small("sophon_ak4"), tmp_path / "weaver.pt", tmp_path / "model")
+    model = import_tagger(
+        small("sophon_ak4"), tmp_path / "weaver.pt", tmp_path / "model", head_layout="grouped"
+    )
     jets = random_jets(10, None, np.random.default_rng(3))
     expected = weaver(*as_tensors(jets)).softmax(1).detach()
     np.testing.assert_allclose(predict(model, jets), expected, atol=1e-5)
