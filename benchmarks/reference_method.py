@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import onnxruntime
+from vcb_coffea.sources.delphes.objects import delta_r
+from vcb_coffea.sources.delphes.select import select
 
 from vcb_coffea.config.selection import JetCuts, Selection
 from vcb_coffea.sources import delphes
-from vcb_coffea.sources.delphes.objects import delta_r
-from vcb_coffea.sources.delphes.select import select
 from vcb_coffea.tagging.cards import Model
 from vcb_coffea.tagging.inputs import MAX_PARTICLES, Particles
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import click
 import numpy as np
+from vcb_coffea.sources.delphes.select import select
+from vcb_coffea.sources.delphes.truth import find_truth
 
 from vcb_coffea.config.selection import Selection
 from vcb_coffea.events.schema import CATEGORIES
 from vcb_coffea.simulation.snippet import manifests_of
 from vcb_coffea.sources import delphes
-from vcb_coffea.sources.delphes.select import select
-from vcb_coffea.sources.delphes.truth import find_truth
 
 EVENTS_PER_PB = 140_000
 

@@ -156,8 +156,9 @@ def read_yaml(location: Location) -> Any:
         raise ConfigError(f"{where}: {problem}") from error
 
 
-def check_format_version(found: object, supported: int, location: Location) -> None:
-    if found != supported:
+def check_format_version(found: object, newest: int, location: Location) -> None:
+    """Every release reads all versions of a format up to its own."""
+    if found not in range(1, newest + 1):
         raise FormatError(
-            f"{location}: format version {found}, but this release reads version {supported}"
+            f"{location}: format version {found}, but this release reads up to version {newest}"
         )

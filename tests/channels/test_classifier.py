@@ -8,13 +8,13 @@ from synthetic_events import THRESHOLDS, random_chunk, setup_for
 
 from vcb_coffea.channels.classifier import FoldedClassifier, fold_folder
 from vcb_coffea.channels.classifier_inputs import classifier_inputs
-from vcb_coffea.channels.identity import fold_of
 from vcb_coffea.channels.mass_features import mass_features
 from vcb_coffea.channels.regions import assign_regions
 from vcb_coffea.channels.training_examples import TooFewEventsError, TrainingEvents
 from vcb_coffea.config.channels import Classifier
 from vcb_coffea.errors import ModelError
 from vcb_coffea.events.arrays import as_dataset, flat
+from vcb_coffea.events.identity import fold_of
 from vcb_coffea.tagging.cards import save_model
 from vcb_coffea.tagging.inference import Backend
 from vcb_coffea.training.classifier import train_fold

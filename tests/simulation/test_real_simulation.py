@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 import uproot
 from analyses import vcb
+from vcb_coffea.sources.delphes.select import select
+from vcb_coffea.sources.delphes.truth import find_truth
 
 from vcb_coffea.config.selection import Selection
 from vcb_coffea.errors import ConfigError
@@ -18,8 +20,6 @@ from vcb_coffea.simulation.options import slices_from
 from vcb_coffea.simulation.production import produce
 from vcb_coffea.simulation.resonances import Resonances
 from vcb_coffea.sources import delphes
-from vcb_coffea.sources.delphes.select import select
-from vcb_coffea.sources.delphes.truth import find_truth
 
 
 def leaf(path, name):

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vcb_coffea.errors import InputError
-from vcb_coffea.tagging.inputs import FEATURES, Constituents, Particles, build_particles, offsets_of
+from vcb_coffea.lists import offsets_of
+from vcb_coffea.tagging.inputs import FEATURES, Constituents, Particles, build_particles
 
 
 def numbered(lengths):

@@ -2,12 +2,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from vcb_coffea.sources.delphes.select import select
+from vcb_coffea.sources.delphes.truth import find_truth
 
 from vcb_coffea.config.selection import Selection
 from vcb_coffea.events.schema import CATEGORIES
 from vcb_coffea.sources import delphes
-from vcb_coffea.sources.delphes.select import select
-from vcb_coffea.sources.delphes.truth import find_truth
 from vcb_coffea.training import labels
 from vcb_coffea.training.generator import Directions, Record
 from vcb_coffea.training.jets import Jets

@@ -11,7 +11,8 @@ import vector
 from vcb_coffea import files
 from vcb_coffea.config.analysis import Analysis
 from vcb_coffea.errors import ConfigError, InputError
-from vcb_coffea.events.arrays import as_dataset, dataset_attrs, with_vectors
+from vcb_coffea.events.arrays import with_vectors
+from vcb_coffea.events.dataset import as_dataset, dataset_attrs
 from vcb_coffea.events.store import Header, from_parquet, read_header
 from vcb_coffea.events.tagged import TaggedChunk, join
 from vcb_coffea.events.totals import Totals
@@ -44,7 +45,7 @@ def _tag(url: str, recipe: TagRecipe) -> TaggedChunk:
 def _check_alike(headers: dict[str, Header]) -> None:
     refuse_repeats(Piece(url, header) for url, header in headers.items())
     kinds = {
-        (recipe_key(header.origin["recipe"] | {"code": None}), header.channels): url
+        (recipe_key(header.origin.recipe.model_copy(update={"code": ""})), header.channels): url
         for url, header in headers.items()
     }
     if len(kinds) > 1:
@@ -53,7 +54,7 @@ def _check_alike(headers: dict[str, Header]) -> None:
 
 
 def _partition(url: str) -> ak.Array:
-    return with_vectors(_read(url).events)
+    return with_vectors(_read(url).without_margins().events)
 
 
 def _open_lazily(headers: dict[str, Header], dataset: str | None) -> Any:
@@ -62,7 +63,7 @@ def _open_lazily(headers: dict[str, Header], dataset: str | None) -> Any:
     first = next(iter(headers.values()))
     totals = sum((header.totals for header in headers.values()), Totals())
     layout = _partition(next(iter(headers))).layout.to_typetracer(forget_length=True)
-    attrs = dataset_attrs(dataset, totals, first.channels)
+    attrs = dataset_attrs(dataset, totals, first.channels, first.contents)
     meta = ak.Array(layout, behavior=vector.backends.awkward.behavior, attrs=attrs)
     return dask_awkward.from_map(_partition, list(headers), label="tagged-events", meta=meta)
 
@@ -98,7 +99,9 @@ def open_events(
     _check_alike(headers)
     if lazy:
         return _open_lazily(headers, dataset)
-    return as_dataset(join([tagged.get(url) or _read(url) for url in urls]), dataset)
+    return as_dataset(
+        join([tagged.get(url) or _read(url) for url in urls]).without_margins(), dataset
+    )
 
 
 def jet_constituents(file: files.Location, entry: int, *, large_r: bool = False) -> ak.Array:

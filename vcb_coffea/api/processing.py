@@ -8,7 +8,7 @@ from coffea.processor import ProcessorABC, accumulate
 
 from vcb_coffea.channels.processor import ChannelProcessor, Histograms
 from vcb_coffea.errors import InputError
-from vcb_coffea.events.tagged import TaggedChunk
+from vcb_coffea.events.dataset import as_chunk
 from vcb_coffea.events.totals import Totals
 from vcb_coffea.histograms.channel import ChannelHistograms
 from vcb_coffea.pipeline.recipe import TagRecipe
@@ -17,7 +17,7 @@ from vcb_coffea.sources import delphes
 
 
 def _process(processor: ChannelProcessor, events: ak.Array, attrs: dict[str, Any]) -> Any:
-    chunk = TaggedChunk(events, attrs["totals"], attrs["channels"])
+    chunk = as_chunk(events, attrs)
     return over_blocks(type(processor).process, processor, chunk, attrs["dataset"])
 
 
@@ -61,7 +61,10 @@ class TagThenProcess(ProcessorABC):
         self.job = TagRecipe.of(processor.analysis).job("delphes", processor.setup.backend)
 
     def process(self, events: ak.Array) -> Histograms:
-        chunk, dataset = delphes.tag_events(events, self.job), events.metadata["dataset"]
+        chunk, dataset = (
+            delphes.tag_events(events, self.job).without_margins(),
+            events.metadata["dataset"],
+        )
         output: Histograms = over_blocks(
             type(self.processor).process, self.processor, chunk, dataset
         )

@@ -8,9 +8,10 @@ import vector
 from numpy.typing import NDArray
 
 from vcb_coffea.errors import InputError
+from vcb_coffea.lists import offsets_of
 from vcb_coffea.sources.base import Chunk, open_root, reading
-from vcb_coffea.sources.scored import read_branches
-from vcb_coffea.tagging.inputs import Particles, offsets_of
+from vcb_coffea.sources.branches import Branches
+from vcb_coffea.tagging.inputs import Particles
 
 SPECIES = {"pion": 211, "kaon": 321, "proton": 2212, "electron": 11, "muon": 13}
 SIGNED = ("charge", *(f"{name}_charge" for name in SPECIES))
@@ -79,7 +80,8 @@ def read_mesons(url: str) -> Mesons:
         foreign = InputError(f"{url}: not a sample of `vcb simulate b_mesons`")
         if not set(names + track_names) <= set(tree.keys()):
             raise foreign
-        stored = read_branches(tree, names + track_names, Chunk(url, 0, tree.num_entries, 0))
+        branches = Branches(tree, Chunk(url, 0, tree.num_entries, 0))
+        stored = {name: branches[name] for name in names + track_names}
     meson = {leaf: stored[name].values for leaf, name in zip(_MESON, names, strict=True)}
     kind = np.abs(meson["PID"])
     if (stored[names[0]].counts != 1).any() or not np.isin(kind, (_B_ZERO, _B_STRANGE)).all():

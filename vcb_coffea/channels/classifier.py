@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from vcb_coffea import files
 from vcb_coffea.channels.classifier_inputs import classifier_inputs
-from vcb_coffea.channels.identity import fold_of
 from vcb_coffea.errors import ModelError
+from vcb_coffea.events.identity import fold_by_entry, fold_of
 from vcb_coffea.tagging.cards import Model, load_model
 from vcb_coffea.tagging.inference import Backend, predict
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 INDEX_FILE = "folds.json"
 
 
@@ -30,10 +30,12 @@ class FoldedClassifier:
     networks: tuple[Model, ...]
     """Network i was trained without the events of fold i."""
     mass_features: bool = False
+    folds_by_entry: bool = False
+    """Format version 1 took folds from an event's file and entry."""
 
     def score(self, events: ak.Array, backend: Backend) -> NDArray[np.float32]:
         inputs = classifier_inputs(events, self.channel, self.max_jets, self.mass_features)
-        fold = fold_of(events, len(self.networks))
+        fold = (fold_by_entry if self.folds_by_entry else fold_of)(events, len(self.networks))
         score = np.zeros(len(events), dtype=np.float32)
         for index, network in enumerate(self.networks):
             score[fold == index] = predict(network, inputs.take(fold == index), backend)[:, 0]
@@ -60,4 +62,10 @@ class FoldedClassifier:
         networks = tuple(load_model(fold_folder(folder, i)) for i in range(len(index["sha256"])))
         if [network.sha256 for network in networks] != index["sha256"]:
             raise ModelError(f"{folder}: its folds are not the ones that were trained together")
-        return cls(index["channel"], index["max_jets"], networks, index["mass_features"])
+        return cls(
+            index["channel"],
+            index["max_jets"],
+            networks,
+            index["mass_features"],
+            index["format_version"] == 1,
+        )

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from vcb_coffea.channels.mass_features import N_MASS_FEATURES, mass_features
 from vcb_coffea.channels.regions import REGIONS
 from vcb_coffea.events.arrays import flat
-from vcb_coffea.tagging.inputs import Particles, flat_indices, offsets_of
+from vcb_coffea.lists import flat_indices, offsets_of
+from vcb_coffea.tagging.inputs import Particles
 
 # The score of a classifier is the probability of its first class.
 CLASSES = {

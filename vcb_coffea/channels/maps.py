@@ -45,7 +45,7 @@ def _surplus(events: ak.Array) -> NDArray[np.int64]:
     a cell of its own region, in which it keeps its tag. Such c jets get one cell apart.
     """
     jets = events.jets
-    is_b, is_c = jets.flavour == FLAVOURS["b"], jets.flavour == FLAVOURS["c"]
+    is_b, is_c = jets.hadron_flavour == FLAVOURS["b"], jets.hadron_flavour == FLAVOURS["c"]
     many_b = is_b & (ak.sum(is_b, axis=1) > 2 + events.is_wcb)
     many_c = is_c & (ak.sum(is_c, axis=1) > 1)
     return np.where(flat(many_b), 2 + flat(jets.region, np.int64), flat(many_c, np.int64))
@@ -53,13 +53,13 @@ def _surplus(events: ak.Array) -> NDArray[np.int64]:
 
 def jet_cells(events: ak.Array, split: NDArray[Any]) -> NDArray[np.int64]:
     """For each small-R jet: by split, flavour, pT, abs(η), heavy neighbour and `_surplus`."""
-    jets = events.jets[["eta", "phi", "flavour"]]
-    jet, heavy = ak.unzip(ak.cartesian([jets, jets[jets.flavour != 0]], nested=True))
+    jets = events.jets[["eta", "phi", "hadron_flavour"]]
+    jet, heavy = ak.unzip(ak.cartesian([jets, jets[jets.hadron_flavour != 0]], nested=True))
     d_phi = (jet.phi - heavy.phi + np.pi) % (2 * np.pi) - np.pi
     distance = np.hypot(jet.eta - heavy.eta, d_phi)
     index = (
         np.repeat(split, ak.num(jets)),
-        flavour_index(flat(jets.flavour)),
+        flavour_index(flat(jets.hadron_flavour)),
         np.digitize(flat(events.jets.pt), JET_PT_BOUNDARIES),
         np.digitize(np.abs(flat(jets.eta)), JET_ETA_BOUNDARIES),
         flat(ak.any((distance > 0.01) & (distance < NEIGHBOUR_DR), axis=2), np.int64),

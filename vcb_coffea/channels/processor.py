@@ -10,12 +10,12 @@ from coffea.processor import ProcessorABC
 from numpy.typing import NDArray
 
 from vcb_coffea.channels import weighting
-from vcb_coffea.channels.identity import split_of
 from vcb_coffea.channels.regions import assign_regions
 from vcb_coffea.channels.setup import Dataset, Setup, channel_layout
 from vcb_coffea.channels.variations import systematic_factors
 from vcb_coffea.errors import InputError
 from vcb_coffea.events.arrays import category_index, flat
+from vcb_coffea.events.identity import split_of
 from vcb_coffea.events.schema import CATEGORIES
 from vcb_coffea.events.totals import STEPS
 from vcb_coffea.histograms import fill

@@ -11,8 +11,9 @@ from vcb_coffea.channels.maps import EfficiencyMap
 from vcb_coffea.channels.variations import FlavourUncertainties, variation_names
 from vcb_coffea.config.analysis import Analysis
 from vcb_coffea.config.channels import RegionThresholds
-from vcb_coffea.events.arrays import flat, has_one_lepton_and_jets, in_mass_window
+from vcb_coffea.events.arrays import flat
 from vcb_coffea.events.schema import CATEGORIES
+from vcb_coffea.events.topologies import TOPOLOGIES
 from vcb_coffea.histograms.layout import NO_CANDIDATE, OUTSIDE_WINDOW, Layout
 from vcb_coffea.tagging.inference import Backend
 
@@ -39,9 +40,7 @@ class Dataset:
 
 def preselected(events: ak.Array, channel: str, analysis: Analysis) -> NDArray[np.bool_]:
     """A channel's selection before any tag requirement."""
-    if channel == "boosted":
-        return in_mass_window(events)
-    return has_one_lepton_and_jets(events, analysis.selection.resolved_min_jets)
+    return TOPOLOGIES[channel].passes(events, analysis.selection)
 
 
 def _with_edge(edges: tuple[float, ...], pinned: float | None) -> tuple[float, ...]:

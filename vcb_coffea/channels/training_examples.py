@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vcb_coffea.channels.classifier_inputs import classifier_inputs, jets_outside_candidate
-from vcb_coffea.channels.identity import fold_of, split_of
 from vcb_coffea.channels.setup import Setup
 from vcb_coffea.channels.weighting import sample_tags
 from vcb_coffea.errors import VcbError
 from vcb_coffea.events.arrays import category_index, flat
+from vcb_coffea.events.identity import fold_of, split_of
 from vcb_coffea.tagging.inputs import Particles
 
 # The boosted classifier's class for each of CATEGORIES.

@@ -69,7 +69,7 @@ class FlavourUncertainties:
         jets = events.jets
         event = np.repeat(np.arange(len(events)), ak.num(jets))
         pt, eta = flat(jets.pt, np.float64), flat(jets.eta, np.float64)
-        flavour = flavour_index(flat(jets.flavour))
+        flavour = flavour_index(flat(jets.hadron_flavour))
         if probability is None:
             probability = flat(jets.region)[:, None] == np.arange(len(REGIONS))
         factors = []

@@ -8,9 +8,9 @@ import awkward as ak
 import numpy as np
 from numpy.typing import NDArray
 
-from vcb_coffea.channels import identity
 from vcb_coffea.channels.maps import EfficiencyMap, candidate_cells, jet_cells
 from vcb_coffea.channels.regions import REGIONS, UNTAGGED, with_regions
+from vcb_coffea.events import identity
 from vcb_coffea.events.arrays import flat
 from vcb_coffea.histograms.fill import bin_index
 

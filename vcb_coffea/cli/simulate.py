@@ -19,6 +19,12 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 @click.option("--name", help="The sample's name and folder.  [default: the process]")
 @click.option("--pt", metavar="EDGES", help="Slices in the hard process's pT, as 0,200,inf.")
 @click.option("--w-decay", metavar="LIST", help="Slices in W flavour: all, or cq,uq.")
+@click.option(
+    "--enrich",
+    type=click.Choice(["resolved", "boosted"], case_sensitive=False),
+    help="Spend the CPU on the events that this channel's fit needs, and weight them.",
+)
+@click.option("--energy", type=float, metavar="TEV", help="13, 13.6 or 14.  [default: 13]")
 @click.option("--lepton-pt", default=0.0, help="Keep only events with an e or μ above this pT.")
 @click.option("--mass", metavar="LOW,HIGH", help="Masses of resonances.  [default: 15,500]")
 @click.option("--mass-over-pt", type=float, help="Limit a resonance's mass; 0.35 suits one jet.")
@@ -54,11 +60,12 @@ def command(
       vcb simulate --setup
       vcb simulate ttbar -n 10000 --pt 0,150,250,inf --w-decay cq,uq
       vcb simulate ttbar_cb -n 10000
+      vcb simulate ttbar -n 10000 --enrich resolved --energy 14 -o enriched
       vcb simulate lhe --lhe unweighted_events.lhe.gz --name tw
       vcb simulate resonances -n 1e5 --pt 200,800 --mass 40,200 --mass-over-pt 0.35
     """
-    from vcb_coffea import files
     from vcb_coffea.simulation import snippet
+    from vcb_coffea.simulation.commands import superseded_lines
     from vcb_coffea.simulation.environment import Environment
     from vcb_coffea.simulation.options import slices_from
     from vcb_coffea.simulation.production import produce
@@ -68,6 +75,8 @@ def command(
     if events is not None and not (events >= 1 and events.is_integer()):
         raise click.UsageError("--events takes a whole number above 0")
     slices = slices_from(process, **settings) if process is not None else []
+    if settings["pythia"] and (unused := superseded_lines(settings["pythia"])):
+        click.echo(f"The command's options take the place of: {'; '.join(unused)}", err=True)
     if setup:
         created = Environment.create(environment)
         created.driver()
@@ -86,5 +95,6 @@ def command(
     for record in records:
         click.echo(f"{output / record.slice.sample / record.slice.name}: {record.events} events")
     if text := snippet.snippet(output):
-        files.write_text(output / snippet.NAME, text)
+        if kept := snippet.save(output, text):
+            click.echo(f"Your own {snippet.NAME} is now {kept}")
         click.echo(f"\nFor the analysis file, also in {output / snippet.NAME}:\n\n{text}")

@@ -16,7 +16,7 @@ from vcb_coffea.config.channels import Boosted, Resolved, TagRegionSettings
 from vcb_coffea.config.fit import FitSettings
 from vcb_coffea.config.nanoaod import NanoAODSettings
 from vcb_coffea.config.samples import Name, Sample, dataset_name
-from vcb_coffea.config.selection import Selection
+from vcb_coffea.config.selection import Margins, Selection
 from vcb_coffea.config.systematics import Systematic
 
 SHIPPED = "shipped"
@@ -40,6 +40,7 @@ class Analysis(Section):
     """Simulated samples and data, by name."""
     models: Models = Models()
     selection: Selection = Selection()
+    margins: Margins = Margins()
     tag_regions: TagRegionSettings = TagRegionSettings()
     boosted: Boosted = Boosted()
     resolved: Resolved = Resolved()

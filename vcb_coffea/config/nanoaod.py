@@ -1,6 +1,6 @@
 """How CMS NanoAOD is read."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -18,9 +18,45 @@ Branches = Annotated[
 ]
 
 
+JetBranch = Annotated[str, Field(pattern=r"^Jet_\w+$")]
+
+
+class JetScoreBranches(Section):
+    """A small-R tagger's branches. Of those for c, the first that the file has is used."""
+
+    b: JetBranch
+    """The probability of a b jet."""
+    c: JetBranch | None = None
+    """The probability of a c jet."""
+    c_vs_l: JetBranch | None = None
+    """c / (c + light)."""
+    c_vs_b: JetBranch | None = None
+    """c / (c + b)."""
+
+    @model_validator(mode="after")
+    def _gives_charm(self) -> Self:
+        if not (self.c or self.c_vs_l or self.c_vs_b):
+            raise ValueError("give c, c_vs_l or c_vs_b")
+        return self
+
+
+def _standard(prefix: str, **more: str) -> JetScoreBranches:
+    return JetScoreBranches(b=f"{prefix}B", c_vs_l=f"{prefix}CvL", c_vs_b=f"{prefix}CvB", **more)
+
+
+JET_TAGGERS = {
+    "UParT": _standard("Jet_btagUParTAK4"),
+    "ParticleNet": _standard("Jet_btagPNet"),
+    "DeepJet": _standard("Jet_btagDeepFlav", c="Jet_btagDeepFlavC"),
+}
+
+
 class NanoAODSettings(Section):
     """The branches that NanoAOD leaves to choose."""
 
+    jet_scores: Literal["UParT", "ParticleNet", "DeepJet"] | JetScoreBranches | None = None
+    """The small-R tagger, by name or by its branches. The default is the first of these three
+    that the file has."""
     muon_id: str | None = Field(default=None, pattern=r"^Muon_\w+$")
     """A flag that muons must have, such as `Muon_tightId`. The paper asks for none."""
     electron_id: str | None = Field(default=None, pattern=r"^Electron_\w+$")

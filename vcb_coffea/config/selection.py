@@ -1,4 +1,4 @@
-"""The cuts made before tagging. Changing one means tagging again."""
+"""The cuts on leptons and jets, and how far beyond them tagged events reach."""
 
 from typing import Self
 
@@ -62,3 +62,39 @@ class Selection(Section):
     w_candidate: WCandidateCuts = WCandidateCuts()
     resolved_min_jets: PositiveInt = 4
     """The resolved channel takes events with one lepton and at least this many small-R jets."""
+
+
+class Margins(Section):
+    """How far beyond the cuts tagged events are kept. Within this, a cut can move and a shift
+    can carry events in, with no second tagging. A margin widens by itself to hold a looser cut."""
+
+    jet_pt: NonNegativeFloat = 20.0
+    """Small-R jets are kept from this pT, in GeV."""
+    large_r_pt: NonNegativeFloat = 180.0
+    """Large-R jets are kept from this pT, in GeV."""
+    min_msd: NonNegativeFloat = 50.0
+    """Large-R jets get a D_bc from this soft-drop mass, in GeV."""
+    max_msd: PositiveFloat = 130.0
+    """Large-R jets get a D_bc up to this soft-drop mass, in GeV."""
+
+    @classmethod
+    def at(cls, selection: Selection) -> Self:
+        """Margins of no width."""
+        cuts = selection.w_candidate
+        return cls(
+            jet_pt=selection.jet.min_pt,
+            large_r_pt=cuts.min_pt,
+            min_msd=cuts.min_msd,
+            max_msd=cuts.max_msd,
+        )
+
+    def holding(self, selection: Selection) -> "Margins":
+        """These margins, but a tenth beyond any cut that they do not hold."""
+        cuts = Margins.at(selection)
+        lower = {
+            name: 0.9 * cut
+            for name in ("jet_pt", "large_r_pt", "min_msd")
+            if (cut := getattr(cuts, name)) < getattr(self, name)
+        }
+        upper = {"max_msd": 1.1 * cuts.max_msd} if cuts.max_msd > self.max_msd else {}
+        return self.model_copy(update=lower | upper)

@@ -5,14 +5,17 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
+import awkward as ak
 import numpy as np
 from numpy.typing import NDArray
 
-from vcb_coffea.config.selection import Selection
+from vcb_coffea.config.selection import Margins, Selection
 from vcb_coffea.errors import InputError
+from vcb_coffea.events.arrays import category_index, flat
+from vcb_coffea.events.building.assemble import assemble
+from vcb_coffea.events.building.objects import Objects
+from vcb_coffea.events.schema import JET_SCORES
 from vcb_coffea.sources import delphes
-from vcb_coffea.sources.delphes.select import select
-from vcb_coffea.sources.delphes.truth import find_truth
 from vcb_coffea.tagging.cards import Model
 from vcb_coffea.tagging.inference import predict
 from vcb_coffea.tagging.inputs import FEATURES, Particles
@@ -93,14 +96,20 @@ def score_candidates(
 ) -> Columns:
     """D_bc of the W candidates that the paper's selection leaves in the mass window."""
     selection = Selection()
-    selected = select(leaves, selection)
-    candidates = selected.w_candidates[selected.in_window[selected.w_candidates.event]]
-    truth = find_truth(leaves, candidates, selection.w_candidate.truth_match_dr)
-    (particles,) = delphes.jet_particles(leaves, candidates)
+
+    def score(jets: Objects, large_jets: Objects) -> Columns:
+        (particles,) = delphes.jet_particles(leaves, large_jets)
+        d_bc = scores_of(model, smeared(particles, smearing, rng))["d_bc"]
+        return dict.fromkeys(JET_SCORES, np.zeros(len(jets))) | {"d_bc": d_bc}
+
+    events = assemble(
+        delphes.read_events(leaves), selection, Margins.at(selection), score, 0
+    ).events
+    events = events[~ak.is_none(events.w_candidate)]
     return {
-        "d_bc": scores_of(model, smeared(particles, smearing, rng))["d_bc"],
-        "category": truth.category[candidates.event],
-        "is_wcb": truth.is_wcb[candidates.event],
+        "d_bc": flat(events.w_candidate.d_bc),
+        "category": category_index(events),
+        "is_wcb": flat(events.is_wcb),
     }
 
 

@@ -1,6 +1,7 @@
-"""The fields of a tagged event, and the one way to build them."""
+"""The fields of a tagged event, and the one way to build them. docs/formats.md explains each."""
 
 from collections.abc import Mapping
+from enum import IntFlag
 from typing import Any
 
 import awkward as ak
@@ -8,24 +9,54 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vcb_coffea.errors import InputError
+from vcb_coffea.lists import Indices
 
 CATEGORIES = ("top_bqq", "top_bc", "top_bq", "w_qq", "non", "qcd")
 JET_SCORES = ("prob_b", "prob_c", "prob_l")
+SMALL_R = 0.4
+NOT_SCORED = -1.0
+"""The `d_bc` of a large-R jet on which no tagger ran."""
+FAR = 3.0
+"""The distance to the nearest other hadron, where none is nearer."""
+
+
+class Quark(IntFlag):
+    """The bits of `jets.quarks`."""
+
+    HADRONIC_TOP_B = 1
+    LEPTONIC_TOP_B = 2
+    W_UP = 4
+    W_DOWN = 8
+
 
 _KINEMATICS = dict.fromkeys(("pt", "eta", "phi", "mass"), np.float32)
 MET_FIELDS = {"pt": np.float32, "phi": np.float32}
+EVENT_FIELDS = {
+    "id": np.uint64,
+    "file_id": np.uint64,
+    "entry": np.int64,
+    "weight": np.float64,
+    **dict.fromkeys(("is_wcb", "has_hadronic_w", "has_fatjet"), np.bool_),
+    **dict.fromkeys(("n_leptons", "w_up_flavour", "w_down_flavour", "extra_flavour"), np.int8),
+    **dict.fromkeys(("top_pt", "antitop_pt"), np.float32),
+}
+HADRON_FIELDS = {
+    **dict.fromkeys(("n_b_hadrons", "n_c_hadrons"), np.int8),
+    **dict.fromkeys(("b_hadron_pt", "c_hadron_pt", "other_b_dr", "other_c_dr"), np.float32),
+}
 JET_FIELDS = {
     **_KINEMATICS,
-    "flavour": np.int8,
     **dict.fromkeys(JET_SCORES, np.float32),
+    **dict.fromkeys(("flavour", "hadron_flavour", "quarks"), np.int8),
+    **HADRON_FIELDS,
+    "generator_pt": np.float32,
 }
-# n_b and n_c count the b and c quarks from top and W decays that are matched to the candidate.
-W_CANDIDATE_FIELDS = {
+LARGE_JET_FIELDS = {
     **_KINEMATICS,
-    "msd": np.float32,
-    "d_bc": np.float32,
-    "n_b": np.int8,
-    "n_c": np.int8,
+    **dict.fromkeys(("msd", "d_bc"), np.float32),
+    **dict.fromkeys(("category", "n_b", "n_c"), np.int8),
+    **HADRON_FIELDS,
+    **dict.fromkeys(("generator_pt", "generator_msd"), np.float32),
 }
 
 Columns = Mapping[str, NDArray[Any]]
@@ -39,48 +70,40 @@ def _typed(name: str, columns: Columns, fields: Mapping[str, Any]) -> dict[str, 
     return typed
 
 
+def _lists(offsets: Indices, content: Any) -> Any:
+    return ak.contents.ListOffsetArray(ak.index.Index64(offsets), ak.to_layout(content))
+
+
 def make_events(
+    columns: Columns,
     *,
-    file_id: int,
-    entry: NDArray[Any],
-    weight: NDArray[Any],
-    is_wcb: NDArray[Any],
-    has_hadronic_w: NDArray[Any],
-    has_fatjet: NDArray[Any],
-    n_leptons: NDArray[Any],
+    variations: NDArray[Any],
     lepton: Columns,
     met: Columns,
-    n_jets: NDArray[Any],
-    jets: Columns,
-    in_window: NDArray[Any],
-    w_candidate: Columns,
+    jets: tuple[Indices, Columns],
+    large_jets: tuple[Indices, Columns],
 ) -> ak.Array:
-    """Build tagged events, of the same type from every source.
+    """Build events of the same type from every source. `select_objects` adds `w_candidate`.
 
-    Arrays have one value for each kept event, except that `jets` is flat (by event, then by
-    falling pT) and `w_candidate` has one value for each event `in_window`. Its `category`
-    indexes `CATEGORIES`. `has_fatjet` is true with a W candidate of any mass.
+    Args:
+        columns: `EVENT_FIELDS`, with a value for each event.
+        variations: Events × variation weights, as ratios to `weight`.
+        lepton: The trigger lepton's pt, eta, phi and mass.
+        met: The pt and phi of missing pT.
+        jets: Where each event's jets start, and their flat `JET_FIELDS`, by falling pT.
+        large_jets: The same with `LARGE_JET_FIELDS`, where `category` indexes `CATEGORIES`.
     """
-    candidates = ak.zip(_typed("w_candidate", w_candidate, W_CANDIDATE_FIELDS))
-    codes = np.asarray(w_candidate["category"], dtype=np.int64)
-    candidates["category"] = ak.to_packed(ak.Array(list(CATEGORIES))[codes])
-    slot = np.where(in_window, np.cumsum(in_window) - 1, -1).astype(np.int64)
-    offsets = np.concatenate([[0], np.cumsum(n_jets)]).astype(np.int64)
-    flat_jets = ak.zip(_typed("jets", jets, JET_FIELDS))
+    large = ak.zip(_typed("large_jets", large_jets[1], LARGE_JET_FIELDS))
+    large["category"] = ak.to_packed(ak.Array(list(CATEGORIES))[large.category])
+    ratios = _typed("event", {"variations": variations.ravel()}, {"variations": np.float32})
+    starts = variations.shape[1] * np.arange(len(variations) + 1, dtype=np.int64)
     return ak.Array(
         {
-            "file_id": np.full(len(entry), file_id, dtype=np.uint64),
-            "entry": np.asarray(entry, dtype=np.int64),
-            **_typed("event", {"weight": weight}, {"weight": np.float64}),
-            "is_wcb": np.asarray(is_wcb, dtype=bool),
-            "has_hadronic_w": np.asarray(has_hadronic_w, dtype=bool),
-            "has_fatjet": np.asarray(has_fatjet, dtype=bool),
-            "n_leptons": np.asarray(n_leptons, dtype=np.int8),
+            **_typed("event", columns, EVENT_FIELDS),
+            "variations": _lists(starts, ratios["variations"]),
             "lepton": ak.zip(_typed("lepton", lepton, _KINEMATICS)),
             "met": ak.zip(_typed("met", met, MET_FIELDS)),
-            "jets": ak.contents.ListOffsetArray(ak.index.Index64(offsets), flat_jets.layout),
-            "w_candidate": ak.contents.IndexedOptionArray(
-                ak.index.Index64(slot), candidates.layout
-            ),
+            "jets": _lists(jets[0], ak.zip(_typed("jets", jets[1], JET_FIELDS))),
+            "large_jets": _lists(large_jets[0], large),
         }
     )

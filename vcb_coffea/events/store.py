@@ -1,5 +1,6 @@
 """Tagged events as versioned Parquet, which plain `awkward.from_parquet` reads."""
 
+import hashlib
 import io
 import json
 from collections.abc import Iterator
@@ -8,32 +9,46 @@ from dataclasses import dataclass
 from typing import Any
 
 import awkward as ak
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from vcb_coffea.errors import BadFileError, InputError
+from vcb_coffea.events import version_1
+from vcb_coffea.events.arrays import flat
+from vcb_coffea.events.origin import Contents, Origin
 from vcb_coffea.events.tagged import TaggedChunk
 from vcb_coffea.events.totals import Totals
 from vcb_coffea.files import Location, check_format_version, filesystem
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _METADATA_KEY = b"vcb_coffea"
+_CHECKSUM_KEY = b"vcb_coffea_sha256"
+
+
+def _checksum(header: bytes) -> bytes:
+    return hashlib.sha256(header).hexdigest().encode()
 
 
 def to_parquet(chunk: TaggedChunk) -> bytes:
+    assert chunk.origin is not None
     header = {
         "format_version": FORMAT_VERSION,
+        "rows": len(chunk.events),
         "channels": chunk.channels,
         "stored_scores": chunk.stored_scores,
-        "origin": chunk.origin,
+        "contents": chunk.contents.model_dump(mode="json"),
+        "origin": chunk.origin.model_dump(mode="json"),
         **chunk.totals.to_json(),
     }
-    columns = dict(zip(chunk.events.fields, ak.unzip(chunk.events), strict=True))
+    columns = {name: chunk.events[name] for name in sorted(chunk.events.fields)}
     # Awkward cannot convert an indexed option whose every value is missing.
     candidates = columns["w_candidate"].layout.to_IndexedOptionArray64()
     columns["w_candidate"] = candidates.to_ByteMaskedArray(True)
     table = ak.to_arrow_table(ak.Array(columns), extensionarray=False)
-    table = table.replace_schema_metadata({_METADATA_KEY: json.dumps(header)})
+    text = json.dumps(header).encode()
+    table = table.replace_schema_metadata({_METADATA_KEY: text, _CHECKSUM_KEY: _checksum(text)})
     sink = io.BytesIO()
     pq.write_table(table, sink, compression="zstd", use_dictionary=False, write_page_checksum=True)
     return sink.getvalue()
@@ -45,42 +60,64 @@ class Header:
 
     rows: int
     totals: Totals
+    contents: Contents
     channels: tuple[str, ...]
     stored_scores: str | None
-    origin: dict[str, Any]
+    origin: Origin
+    version: int = FORMAT_VERSION
 
     @classmethod
     def of(cls, chunk: TaggedChunk) -> "Header":
-        rows = len(chunk.events)
-        return cls(rows, chunk.totals, chunk.channels, chunk.stored_scores, chunk.origin)
+        assert chunk.origin is not None
+        described = chunk.contents, chunk.channels, chunk.stored_scores, chunk.origin
+        return cls(len(chunk.events), chunk.totals, *described)
+
+
+def _header(file: pq.ParquetFile, name: Location) -> Header:
+    # The footer holds the metadata twice: as it is, and inside Arrow's schema.
+    copies = [file.metadata.metadata or {}, file.schema_arrow.metadata or {}]
+    texts = {copy.get(_METADATA_KEY) for copy in copies}
+    if texts == {None}:
+        raise InputError(f"{name}: a Parquet file, but not of tagged events from `vcb tag`")
+    (text,) = texts
+    stored, checksum = json.loads(text), copies[0].get(_CHECKSUM_KEY)
+    version, rows = stored["format_version"], file.metadata.num_rows
+    if checksum != _checksum(text) and (checksum is not None or version != 1):
+        raise ValueError("wrong checksum")
+    check_format_version(version, FORMAT_VERSION, name)
+    if stored.get("rows", rows) != rows:
+        raise ValueError("wrong number of rows")
+    return Header(
+        rows=rows,
+        totals=Totals.from_json(stored),
+        contents=version_1.contents_of(stored) if version == 1 else Contents(**stored["contents"]),
+        channels=tuple(stored["channels"]),
+        stored_scores=stored["stored_scores"],
+        origin=Origin(**stored["origin"]),
+        version=version,
+    )
 
 
 @contextmanager
 def _parquet(stream: Any, name: Location) -> Iterator[tuple[pq.ParquetFile, Header]]:
     try:
         file = pq.ParquetFile(stream, page_checksum_verification=True)
-        metadata = file.schema_arrow.metadata or {}
-        if _METADATA_KEY not in metadata:
-            raise InputError(f"{name}: a Parquet file, but not of tagged events from `vcb tag`")
-        stored = json.loads(metadata[_METADATA_KEY])
-        check_format_version(stored.get("format_version"), FORMAT_VERSION, name)
-        header = Header(
-            rows=file.metadata.num_rows,
-            totals=Totals.from_json(stored),
-            channels=tuple(stored["channels"]),
-            stored_scores=stored["stored_scores"],
-            origin=stored["origin"],
-        )
-        yield file, header
-    except (pa.ArrowException, OSError) as error:
+        yield file, _header(file, name)
+    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
         raise BadFileError(f"{name}: damaged or truncated Parquet file") from error
 
 
-def read_header(location: Location) -> Header:
+@contextmanager
+def _opened(location: Location) -> Iterator[tuple[pq.ParquetFile, Header]]:
     fs, path = filesystem(location)
     if not fs.exists(path):
         raise BadFileError(f"{location}: no such file")
-    with fs.open(path, "rb") as stream, _parquet(stream, location) as (_, header):
+    with fs.open(path, "rb") as stream, _parquet(stream, location) as opened:
+        yield opened
+
+
+def read_header(location: Location) -> Header:
+    with _opened(location) as (_, header):
         return header
 
 
@@ -89,8 +126,25 @@ def header_of(content: bytes, name: Location) -> Header:
         return header
 
 
+def _chunk(file: pq.ParquetFile, header: Header) -> TaggedChunk:
+    events = ak.from_arrow(file.read(use_threads=False))
+    if len(events) != header.rows:
+        raise ValueError("wrong number of rows")
+    if header.version == 1:
+        events = version_1.upgraded(events, header.contents.selection)
+    described = header.contents, header.channels, header.stored_scores, header.origin
+    return TaggedChunk(events, header.totals, *described)
+
+
 def from_parquet(content: bytes, name: Location) -> TaggedChunk:
-    """`name` says in errors which file the bytes came from."""
-    with _parquet(pa.BufferReader(content), name) as (file, header):
-        events = ak.from_arrow(file.read(use_threads=False))
-    return TaggedChunk(events, header.totals, header.channels, header.stored_scores, header.origin)
+    """Events of any format version, as today's. `name` says in errors whose bytes these are."""
+    with _parquet(pa.BufferReader(content), name) as opened:
+        return _chunk(*opened)
+
+
+def read_identities(location: Location) -> NDArray[np.uint64]:
+    """The `id` of each event, without reading the rest where the format allows."""
+    with _opened(location) as (file, header):
+        if header.version == 1:
+            return flat(_chunk(file, header).events.id)
+        return np.asarray(file.read(["id"], use_threads=False)["id"])

@@ -1,28 +1,62 @@
 """Sums of weights and the cutflow before tagging, which also count events that are not kept."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+import awkward as ak
 import numpy as np
 from numpy.typing import NDArray
 
-from vcb_coffea.errors import InputError
+from vcb_coffea.config.selection import Selection
+from vcb_coffea.events.arrays import flat, leading_category
 from vcb_coffea.events.schema import CATEGORIES
+from vcb_coffea.events.topologies import TOPOLOGIES
 
-STEPS = ("all", "trigger", "w_candidate", "mass_window", "one_lepton_four_jets")
-PRESELECTION_STEP = {"boosted": "mass_window", "resolved": "one_lepton_four_jets"}
+STEPS = ("all", "trigger", *(step for topology in TOPOLOGIES.values() for step in topology.steps))
 SUMS = ("events", "sum_weights", "sum_squared_weights")
 _SHAPE = (len(STEPS), 2, len(CATEGORIES), len(SUMS))
 
 
 @dataclass(frozen=True, eq=False)
 class Totals:
-    """`table` is indexed by step, is_wcb, category and kind of sum."""
-
     table: NDArray[np.float64] = field(default_factory=lambda: np.zeros(_SHAPE))
+    """Indexed by step, is_wcb, category of the leading large-R jet, and kind of sum."""
+    varied_weights: Mapping[str, float] = field(default_factory=dict)
+    """For each variation, the sum of its weights over every event read."""
 
     def __add__(self, other: "Totals") -> "Totals":
-        return Totals(self.table + other.table)
+        names = {**self.varied_weights, **other.varied_weights}
+        varied = {n: sum(t.varied_weights.get(n, 0.0) for t in (self, other)) for n in names}
+        return Totals(self.table + other.table, varied)
+
+    @classmethod
+    def before_selection(
+        cls,
+        weight: NDArray[Any],
+        is_wcb: NDArray[Any],
+        category: NDArray[Any],
+        trigger: NDArray[np.bool_],
+        variations: Mapping[str, NDArray[Any]],
+    ) -> Self:
+        """The first two steps, from one value for every event read."""
+        table = np.zeros(_SHAPE)
+        table[0] = _counted(weight, is_wcb, category)
+        table[1] = _counted(weight[trigger], is_wcb[trigger], category[trigger])
+        exact = np.asarray(weight, np.float64)
+        return cls(table, {name: float(exact @ ratio) for name, ratio in variations.items()})
+
+    def with_selected(
+        self, events: ak.Array, selection: Selection, channels: Sequence[str]
+    ) -> "Totals":
+        """With the later steps counted on all kept events, whose objects are selected."""
+        table = self.table.copy()
+        columns = flat(events.weight), flat(events.is_wcb), leading_category(events)
+        for name in channels:
+            for step, passes in TOPOLOGIES[name].steps.items():
+                chosen = np.asarray(passes(events, selection))
+                table[STEPS.index(step)] = _counted(*(column[chosen] for column in columns))
+        return replace(self, table=table)
 
     @property
     def n_events(self) -> int:
@@ -42,7 +76,12 @@ class Totals:
             | dict(zip(SUMS, self.table[step, is_wcb, category].tolist(), strict=True))
             for step, is_wcb, category in np.argwhere(self.table[..., 0])
         ]
-        return {"n_events": self.n_events, "sum_weights": self.sum_weights, "cutflow": cutflow}
+        return {
+            "n_events": self.n_events,
+            "sum_weights": self.sum_weights,
+            "cutflow": cutflow,
+            "varied_weights": dict(self.varied_weights),
+        }
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
@@ -50,32 +89,16 @@ class Totals:
         for row in stored["cutflow"]:
             cell = STEPS.index(row["step"]), int(row["is_wcb"]), CATEGORIES.index(row["category"])
             table[cell] = [row[name] for name in SUMS]
-        return cls(table)
+        totals = cls(table, stored.get("varied_weights", {}))
+        stated = stored["n_events"], stored["sum_weights"]
+        if not np.allclose((totals.n_events, totals.sum_weights), stated, rtol=1e-12, atol=0):
+            raise ValueError("the cutflow does not add up to the totals")
+        return totals
 
 
-def count_totals(
-    *,
-    weight: NDArray[Any],
-    is_wcb: NDArray[Any],
-    category: NDArray[Any],
-    trigger: NDArray[Any],
-    w_candidate: NDArray[Any],
-    mass_window: NDArray[Any],
-    one_lepton_four_jets: NDArray[Any],
-) -> Totals:
-    """Count a chunk, given one value for every event read. Each mask includes the trigger.
-
-    `category` indexes `CATEGORIES`. With no W candidate it is `non` or `qcd`, according to
-    whether the event has a hadronic W.
-    """
-    weight = np.asarray(weight, dtype=np.float64)
-    if not np.isfinite(weight).all():
-        raise InputError("a generator weight is not finite")
+def _counted(weight: NDArray[Any], is_wcb: NDArray[Any], category: NDArray[Any]) -> NDArray[Any]:
+    """One step of the table."""
     cell = np.asarray(is_wcb, dtype=np.int64) * len(CATEGORIES) + category
-    masks = (np.ones(len(weight), bool), trigger, w_candidate, mass_window, one_lepton_four_jets)
-    table = np.zeros(_SHAPE)
-    for step, mask in enumerate(masks):
-        for power in range(len(SUMS)):
-            sums = np.bincount(cell[mask], weight[mask] ** power, minlength=2 * len(CATEGORIES))
-            table[step, ..., power] = sums.reshape(2, -1)
-    return Totals(table)
+    weight = np.asarray(weight, dtype=np.float64)
+    sums = [np.bincount(cell, weight**power, 2 * len(CATEGORIES)) for power in range(len(SUMS))]
+    return np.stack(sums, axis=-1).reshape(_SHAPE[1:])

@@ -7,11 +7,11 @@ import awkward as ak
 import numpy as np
 
 from vcb_coffea.channels import maps, regions
-from vcb_coffea.channels.identity import split_of
 from vcb_coffea.channels.setup import channel_layout, preselected
 from vcb_coffea.config.analysis import Analysis
 from vcb_coffea.config.channels import RegionThresholds
 from vcb_coffea.events.arrays import flat
+from vcb_coffea.events.identity import split_of
 from vcb_coffea.histograms.fill import bin_index
 from vcb_coffea.pipeline.kept import KeptEvents
 from vcb_coffea.pipeline.keys import code_digest, digest
@@ -43,7 +43,7 @@ def find_regions(analysis: Analysis, kept: KeptEvents, bench: Workbench) -> TagR
         return TagRegions(RegionThresholds(**stored["thresholds"]), stored["efficiencies"])
 
     events = subsample(title, analysis, channel, kept, datasets, _REGION_EVENTS, bench)
-    flavour, prob_b, prob_c = (flat(events.jets[f]) for f in ("flavour", "prob_b", "prob_c"))
+    flavour, prob_b, prob_c = (flat(events.jets[f]) for f in ("hadron_flavour", "prob_b", "prob_c"))
     weight = np.repeat(flat(events.weight_per_fb), ak.num(events.jets))
     thresholds = settings.thresholds or regions.derive_thresholds(
         flavour, prob_b, prob_c, weight, settings.efficiencies
@@ -81,7 +81,7 @@ def find_maps(
 ) -> dict[str, maps.EfficiencyMap]:
     """By channel: of D_bc bins for the boosted one, and of tag regions for the resolved one."""
     title, edges = "Efficiency maps", channel_layout(analysis, "boosted").d_bc_edges
-    code = code_digest("channels/maps.py", "channels/identity.py", "pipeline/calibrate.py")
+    code = code_digest("channels/maps.py", "events/identity.py", "pipeline/calibrate.py")
     key = digest(kept.key(kept.simulated), thresholds, edges, analysis.tuning_fraction, code)
     if (stored := bench.folder.finished("efficiency_maps", key)) is not None:
         bench.display.up_to_date(title)

@@ -8,7 +8,7 @@ from vcb_coffea.config.analysis import Analysis
 from vcb_coffea.config.samples import dataset_name
 from vcb_coffea.errors import BadFileError, InputError, VcbError
 from vcb_coffea.events.store import read_header
-from vcb_coffea.events.tagged import CHANNELS
+from vcb_coffea.events.topologies import TOPOLOGIES
 from vcb_coffea.pipeline.cluster import Cluster
 from vcb_coffea.pipeline.fit import fit_configurations
 from vcb_coffea.pipeline.inputs import dataset_files, is_tagged
@@ -59,7 +59,7 @@ def check_analysis(analysis: Analysis, options: RunOptions | None = None) -> Che
     read_processors(analysis)
     fit_configurations(analysis)
     FlavourUncertainties.load(analysis.flavour_tag_uncertainties)
-    for channel in CHANNELS:
+    for channel in TOPOLOGIES:
         section = getattr(analysis, channel)
         if section.classifier.model is not None:
             load_named(section.classifier.model, channel, section.max_jets)

@@ -14,15 +14,15 @@ _FORMATS = {"ntuples": "the paper's ntuples", "nanoaod": "CMS NanoAOD"}
 
 
 def _tagged(header: Header) -> dict[str, str]:
-    models = header.origin["recipe"]["models"].values()
+    models = header.origin.recipe.models.values()
     return {
-        "Format": f"tagged events, from {header.origin['source']}",
+        "Format": f"tagged events, from {header.origin.source}",
         "Events": f"{header.rows:,} kept of {header.totals.n_events:,}",
         "Sum of weights": f"{header.totals.sum_weights:.8g}",
         "Cutflow": ", ".join(f"{step} {header.totals.events_at(step):,}" for step in STEPS),
         "Channels": ", ".join(header.channels),
         "Scores": header.stored_scores
-        or ", ".join(f"{model['name']} ({model['sha256'][:8]})" for model in models),
+        or ", ".join(f"{model.name} ({model.sha256[:8]})" for model in models),
     }
 
 
@@ -45,8 +45,8 @@ def describe_file(location: files.Location) -> dict[str, str]:
     file = probe(url)
     if file.kind == "delphes":
         return _delphes(url)
-    job = TagRecipe().job(file.kind, Backend())
-    first = tag_chunk(job, file.kind, Chunk(url, 0, min(file.entries, 1), file.file_id), {})
+    recipe, chunk = TagRecipe(), Chunk(url, 0, min(file.entries, 1), file.file_id)
+    first = tag_chunk(recipe.job(file.kind, Backend()), file.kind, chunk, recipe.written(file.kind))
     return {
         "Format": _FORMATS[file.kind],
         "Events": f"{file.entries:,}",

@@ -18,8 +18,8 @@ def card_problems(
         for url in urls:
             if url in tagged.pieces and not is_tagged(url):
                 header = tagged.pieces[url][0].header
-                if header.origin["source"] == "delphes" and header.totals.n_events:
-                    first[name] = url, header.origin["entries"][0]["file_id"]
+                if header.origin.source == "delphes" and header.totals.n_events:
+                    first[name] = url, header.origin.entries[0].file_id
                     break
     key = digest({name: identity for name, (_, identity) in first.items()})
     found = bench.folder.finished("detector", key)

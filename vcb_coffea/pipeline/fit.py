@@ -8,7 +8,7 @@ from vcb_coffea.channels.setup import channel_layout
 from vcb_coffea.channels.variations import FlavourUncertainties
 from vcb_coffea.config.analysis import Analysis
 from vcb_coffea.errors import ConfigError
-from vcb_coffea.events.tagged import CHANNELS
+from vcb_coffea.events.topologies import TOPOLOGIES
 from vcb_coffea.histograms.store import AnalysisHistograms
 from vcb_coffea.pipeline.folder import OutputFolder
 from vcb_coffea.pipeline.keys import code_digest, digest
@@ -25,7 +25,7 @@ RESULTS = "results.json"
 def fit_configurations(analysis: Analysis) -> list[str]:
     """The text of the three cabinetry configurations."""
     folder = analysis.fit.configurations or bundled("fits")
-    return [files.read_text(f"{folder}/{name}.yml") for name in (*CHANNELS, "combined")]
+    return [files.read_text(f"{folder}/{name}.yml") for name in (*TOPOLOGIES, "combined")]
 
 
 def check_fits_histograms(
@@ -40,7 +40,7 @@ def check_fits_histograms(
         raise ConfigError(
             f"{folder / HISTOGRAMS} was filled with other samples, cuts or processors; {refill}"
         )
-    for name in set(CHANNELS).intersection(histograms.channels):
+    for name in set(TOPOLOGIES).intersection(histograms.channels):
         channel, layout = histograms.channels[name], channel_layout(analysis, name)
         for wanted, edges in (
             (layout.d_bc_edges, channel.d_bc_edges),

@@ -10,8 +10,9 @@ from typing import Any
 from vcb_coffea.channels.setup import Dataset
 from vcb_coffea.config.analysis import Analysis
 from vcb_coffea.config.samples import dataset_name
+from vcb_coffea.config.selection import Selection
 from vcb_coffea.errors import InputError
-from vcb_coffea.events.tagged import CHANNELS
+from vcb_coffea.events.topologies import TOPOLOGIES
 from vcb_coffea.events.totals import STEPS, Totals
 from vcb_coffea.pipeline.keys import digest
 from vcb_coffea.pipeline.paper_yields import refuse_filtered
@@ -24,10 +25,10 @@ _FB_PER_PB = 1000.0
 def _spans(pieces: Iterable[Piece]) -> list[tuple[int, int, int, str]]:
     """File, first entry, end and location of every range of entries that is not empty."""
     return sorted(
-        (span["file_id"], span["start"], span["stop"], piece.location)
+        (span.file_id, span.start, span.stop, piece.location)
         for piece in pieces
-        for span in piece.header.origin["entries"]
-        if span["stop"] > span["start"]
+        for span in piece.header.origin.entries
+        if span.stop > span.start
     )
 
 
@@ -44,6 +45,7 @@ class KeptEvents:
     datasets: dict[str, Dataset]
     channels: tuple[str, ...]
     """Those for which every sample has events."""
+    selection: Selection
 
     @property
     def simulated(self) -> list[str]:
@@ -58,8 +60,7 @@ class KeptEvents:
         header = next(p.header for pieces in self.pieces.values() for p in pieces if _has_events(p))
         if header.stored_scores is not None:
             return {"stored_scores": {"name": header.stored_scores, "sha256": ""}}
-        models: dict[str, dict[str, str]] = header.origin["recipe"]["models"]
-        return models
+        return {role: model.model_dump() for role, model in header.origin.recipe.models.items()}
 
     def key(self, datasets: Iterable[str]) -> str:
         """Of these datasets' events and weights, however they were cut into chunks."""
@@ -75,10 +76,10 @@ class KeptEvents:
                     joined[-1][2] = stop
                 else:
                     joined.append([file, start, stop])
-            recipes = sorted({recipe_key(piece.header.origin["recipe"]) for piece in pieces})
+            recipes = sorted({recipe_key(piece.header.origin.recipe) for piece in pieces})
             dataset = self.datasets[name]
             scale = {channel: f"{value:.10g}" for channel, value in dataset.scale.items()}
-            keys[name] = digest(joined, recipes, vars(dataset) | {"scale": scale})
+            keys[name] = digest(joined, recipes, self.selection, vars(dataset) | {"scale": scale})
         return keys
 
 
@@ -104,7 +105,7 @@ def _refuse_mixed_scores(pieces: Iterable[Piece]) -> None:
 def _scales(name: str, pieces: list[Piece], cross_section: float | None) -> dict[str, float]:
     """Each channel has its own sum of weights, as the authors' ntuples are separate files."""
     scales = {}
-    for channel in CHANNELS:
+    for channel in TOPOLOGIES:
         totals = _totals(pieces, channel)
         if totals.n_events == 0:
             continue
@@ -113,7 +114,7 @@ def _scales(name: str, pieces: list[Piece], cross_section: float | None) -> dict
         elif totals.sum_weights <= 0:
             raise InputError(f"{name}: its generator weights add up to {totals.sum_weights:g}")
         else:
-            if pieces[0].header.origin["source"] == "ntuples":
+            if pieces[0].header.origin.source == "ntuples":
                 refuse_filtered(name, channel, totals, cross_section)
             scales[channel] = cross_section * _FB_PER_PB / totals.sum_weights
     if not scales:
@@ -144,12 +145,12 @@ def normalise(analysis: Analysis, pieces: Mapping[str, list[Piece]]) -> KeptEven
                 keeps_wcb=sample_name not in replaced,
                 keeps_others=sample.role != "signal",
                 scale=_scales(name, pieces[name], part.cross_section),
-                truth_needs_selection=pieces[name][0].header.origin["source"] == "ntuples",
+                truth_needs_selection=pieces[name][0].header.origin.source == "ntuples",
             )
             served[sample_name].update(datasets[name].scale)
             if sample.role == "signal":
                 _refuse_missing_signal(name, pieces[name])
-    channels = tuple(c for c in CHANNELS if any(c in has for has in served.values()))
+    channels = tuple(c for c in TOPOLOGIES if any(c in has for has in served.values()))
     wanted = [channel for channel in channels if analysis.processors[channel] is not None]
     for sample_name, has in served.items():
         if missing := [channel for channel in wanted if channel not in has]:
@@ -158,4 +159,4 @@ def normalise(analysis: Analysis, pieces: Mapping[str, list[Piece]]) -> KeptEven
                 f"samples have; add them, or set processors.{missing[0]} to null"
             )
     complete = tuple(c for c in channels if all(c in has for has in served.values()))
-    return KeptEvents(dict(pieces), datasets, complete)
+    return KeptEvents(dict(pieces), datasets, complete, analysis.selection)

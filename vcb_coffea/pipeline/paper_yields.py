@@ -6,7 +6,8 @@ from math import isclose
 from scipy.special import pdtrc
 
 from vcb_coffea.errors import InputError
-from vcb_coffea.events.totals import PRESELECTION_STEP, Totals
+from vcb_coffea.events.topologies import TOPOLOGIES
+from vcb_coffea.events.totals import Totals
 
 _PER_PB = 140_000
 _W_TO_BC = 0.041**2 / 2
@@ -38,7 +39,7 @@ def refuse_filtered(name: str, channel: str, totals: Totals, cross_section: floa
         shares = (1,) if process == "W+jets" else (1, _W_TO_BC)
         if any(isclose(cross_section, inclusive * share, rel_tol=0.01) for share in shares):
             expected = totals.n_events * getattr(paper, channel) / paper.triggered
-            found = totals.events_at(PRESELECTION_STEP[channel])
+            found = totals.events_at(TOPOLOGIES[channel].last_step)
             if found and pdtrc(found - 1, _LEEWAY * expected) < _CHANCE:
                 raise InputError(
                     f"{name}: {found} of its {totals.n_events} rows pass the {channel} "

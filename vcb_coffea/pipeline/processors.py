@@ -13,7 +13,7 @@ from vcb_coffea import files
 from vcb_coffea.channels.processor import ChannelProcessor
 from vcb_coffea.config.analysis import SHIPPED, Analysis
 from vcb_coffea.errors import ConfigError
-from vcb_coffea.events.tagged import CHANNELS
+from vcb_coffea.events.topologies import TOPOLOGIES
 from vcb_coffea.pipeline.keys import digest
 from vcb_coffea.resources import bundled
 
@@ -55,7 +55,7 @@ def _load(code: ProcessorCode) -> type[ChannelProcessor]:
             f"{code.location}: defines {len(found)} subclasses of ChannelProcessor"
             + (f" named {code.class_name}" if code.class_name else "; name one as file.py:Class")
         )
-    if getattr(found[0], "channel", None) not in CHANNELS:
+    if getattr(found[0], "channel", None) not in TOPOLOGIES:
         raise ConfigError(f"{code.location}: set `channel` to 'boosted' or 'resolved' in the class")
     return found[0]
 
@@ -73,11 +73,11 @@ def read_processors(analysis: Analysis) -> dict[str, ProcessorCode]:
     for name, spec in analysis.processors.items():
         if spec is None:
             continue
-        if spec == SHIPPED and name not in CHANNELS:
+        if spec == SHIPPED and name not in TOPOLOGIES:
             raise ConfigError(f"processors.{name}: only boosted and resolved are shipped")
         shipped = str(bundled("processors") / f"{name}.py")
         codes[name] = read_processor(shipped if spec == SHIPPED else spec)
-        if name in CHANNELS and codes[name].load().channel != name:
+        if name in TOPOLOGIES and codes[name].load().channel != name:
             raise ConfigError(f"processors.{name}: {spec} is for the other channel")
         codes[name].load()
     return codes

@@ -4,21 +4,22 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from vcb_coffea.config.analysis import Analysis, Models
 from vcb_coffea.config.base import flattened
 from vcb_coffea.config.nanoaod import NanoAODSettings
-from vcb_coffea.config.selection import Selection
+from vcb_coffea.config.selection import Margins, Selection
 from vcb_coffea.errors import InputError
+from vcb_coffea.events.origin import ModelStamp, Recipe
 from vcb_coffea.events.schema import JET_SCORES
 from vcb_coffea.events.store import Header
 from vcb_coffea.files import Location
 from vcb_coffea.pipeline.keys import code_digest, digest
+from vcb_coffea.resources import bundled
 from vcb_coffea.sources.base import TagJob
-from vcb_coffea.tagging.cards import Kind, Model, resolve_model
+from vcb_coffea.tagging.cards import Kind, Model, load_card, resolve_model
 from vcb_coffea.tagging.inference import Backend
 from vcb_coffea.training.provenance import seen_by
 
@@ -28,17 +29,13 @@ _ROLES: dict[str, tuple[Kind, tuple[str, ...]]] = {
 }
 
 
-def _describe(model: Model, discriminants: tuple[str, ...]) -> dict[str, str]:
+def _describe(model: Model, discriminants: tuple[str, ...]) -> ModelStamp:
     card = model.card
     # What the discriminants do to fixed scores, so that rewording a card changes nothing.
     probes = np.eye(len(card.outputs)) + 0.01
     effect = [card.discriminant(name, probes).round(5) for name in discriminants]
     reading = digest(effect, card.inputs.max_particles)
-    return {"name": card.name, "origin": card.origin, "sha256": model.sha256, "reading": reading}
-
-
-def model_identity(described: dict[str, str]) -> tuple[str, str]:
-    return described["sha256"], described["reading"]
+    return ModelStamp(name=card.name, origin=card.origin, sha256=model.sha256, reading=reading)
 
 
 @dataclass(frozen=True)
@@ -48,6 +45,7 @@ class TagRecipe:
     selection: Selection = field(default_factory=Selection)
     models: Models = field(default_factory=Models)
     nanoaod: NanoAODSettings = field(default_factory=NanoAODSettings)
+    margins: Margins = field(default_factory=Margins)
 
     @classmethod
     def of(
@@ -57,66 +55,81 @@ class TagRecipe:
         sophon_ak4: Location | None = None,
     ) -> "TagRecipe":
         """An analysis's recipe or else the paper's, with other models where they are given."""
-        base = cls(analysis.selection, analysis.models, analysis.nanoaod) if analysis else cls()
+        base = cls()
+        if analysis:
+            margins = analysis.margins.holding(analysis.selection)
+            base = cls(analysis.selection, analysis.models, analysis.nanoaod, margins)
         models = Models(
             sophon=os.fspath(sophon or base.models.sophon),
             sophon_ak4=os.fspath(sophon_ak4 or base.models.sophon_ak4),
         )
         return replace(base, models=models)
 
+    def following(self, headers: Iterable[Header]) -> "TagRecipe":
+        """With `compact` as the weights of release 0.1.0, if some events were tagged with those."""
+        used = {model.sha256 for h in headers for model in h.origin.recipe.models.values()}
+        earlier = {role: bundled("models") / f"compact_0_1_{role}" for role in _ROLES}
+        changes = {
+            role: str(folder)
+            for role, folder in earlier.items()
+            if getattr(self.models, role).lower() == "compact" and load_card(folder).sha256 in used
+        }
+        return replace(self, models=self.models.model_copy(update=changes))
+
     @cached_property
     def _taggers(self) -> dict[str, Model]:
         return {r: resolve_model(getattr(self.models, r), kind) for r, (kind, _) in _ROLES.items()}
 
     @cached_property
-    def _described(self) -> dict[str, dict[str, str]]:
+    def _described(self) -> dict[str, ModelStamp]:
         return {role: _describe(model, _ROLES[role][1]) for role, model in self._taggers.items()}
 
     def job(self, kind: str, backend: Backend) -> TagJob:
         taggers = self._taggers if kind == "delphes" else {}
-        return TagJob(self.selection, backend, nanoaod=self.nanoaod, **taggers)
+        return TagJob(
+            self.selection, backend, nanoaod=self.nanoaod, margins=self.margins, **taggers
+        )
 
-    def written(self, kind: str) -> dict[str, Any]:
+    def written(self, kind: str) -> Recipe:
         """What is stored with the events of one kind of source."""
-        return {
-            "selection": self.selection.model_dump(),
-            "models": self._described if kind == "delphes" else {},
-            "nanoaod": self.nanoaod.model_dump(mode="json") if kind == "nanoaod" else {},
-            "code": code_digest("sources/**/*.py", "events/schema.py", "tagging/inputs.py"),
-        }
+        return Recipe(
+            selection=self.selection,
+            margins=self.margins,
+            models=self._described if kind == "delphes" else {},
+            nanoaod=self.nanoaod.model_dump(mode="json") if kind == "nanoaod" else {},
+            code=code_digest("sources/**/*.py", "events/**/*.py", "tagging/inputs.py"),
+        )
 
     def refuse_training_files(self, headers: Iterable[Header]) -> None:
         """A tagger looks better than it is on the events that it learnt from."""
         inferred = [header for header in headers if header.stored_scores is None]
         for role, (kind, _) in _ROLES.items() if inferred else ():
             seen = seen_by(getattr(self.models, role), kind)
-            for span in (span for header in inferred for span in header.origin["entries"]):
-                if span["file_id"] in seen:
-                    raise InputError(f"{span['file']}: models.{role} was trained on this file")
+            for span in (span for header in inferred for span in header.origin.entries):
+                if span.file_id in seen:
+                    raise InputError(f"{span.file}: models.{role} was trained on this file")
 
     def check(self, header: Header, location: str) -> None:
         """Refuse tagged events that this recipe would not have made."""
-        stored, again = header.origin["recipe"], "tag its events again, or change the analysis"
-        sections: dict[str, Any] = {"selection": self.selection}
-        if header.origin["source"] == "nanoaod":
-            sections["nanoaod"] = self.nanoaod
-        for name, wanted in sections.items():
-            then = flattened(wanted.parse(stored[name], location).model_dump())
-            for key, value in flattened(wanted.model_dump()).items():
+        stored, again = header.origin.recipe, "tag its events again, or change the analysis"
+        header.contents.require_cuts(self.selection, location)
+        if header.origin.source == "nanoaod":
+            then = flattened(NanoAODSettings.parse(stored.nanoaod, location).model_dump())
+            for key, value in flattened(self.nanoaod.model_dump()).items():
                 if then.get(key) != value:
                     raise InputError(
-                        f"{location}: made with {name}.{key} = {then.get(key)}, but the analysis "
+                        f"{location}: made with nanoaod.{key} = {then.get(key)}, but the analysis "
                         f"has {value}; {again}"
                     )
-        for role, model in stored["models"].items():
-            if model_identity(model) != model_identity(wanted := self._described[role]):
+        for role, model in stored.models.items():
+            if model.identity != (wanted := self._described[role]).identity:
                 raise InputError(
-                    f"{location}: made with {model['name']} ({model['sha256'][:8]}), but "
-                    f"models.{role} is {wanted['name']} ({wanted['sha256'][:8]}); {again}"
+                    f"{location}: made with {model.name} ({model.sha256[:8]}), but "
+                    f"models.{role} is {wanted.name} ({wanted.sha256[:8]}); {again}"
                 )
 
 
-def recipe_key(written: dict[str, Any]) -> str:
+def recipe_key(written: Recipe) -> str:
     """Of all that changes the events. A model's name does not."""
-    models = {role: model_identity(model) for role, model in written["models"].items()}
-    return digest(written | {"models": models})
+    models = {role: model.identity for role, model in written.models.items()}
+    return digest(written.model_dump(mode="json", exclude={"models"}), models)

@@ -10,7 +10,7 @@ from vcb_coffea.channels.training_examples import TooFewEventsError
 from vcb_coffea.channels.variations import FlavourUncertainties
 from vcb_coffea.config.analysis import Analysis
 from vcb_coffea.errors import InputError
-from vcb_coffea.events.tagged import CHANNELS
+from vcb_coffea.events.topologies import TOPOLOGIES
 from vcb_coffea.histograms.root_file import to_root
 from vcb_coffea.histograms.store import AnalysisHistograms
 from vcb_coffea.pipeline import provenance
@@ -97,7 +97,7 @@ def _prepare(analysis: Analysis, bench: Workbench) -> Prepared:
     regions = find_regions(analysis, kept, bench)
     maps = find_maps(analysis, kept, regions.thresholds, bench)
     setup = Setup(analysis, kept.datasets, regions.thresholds, uncertainties, maps)
-    classifiers, reasons = {}, {c: _NO_EVENTS[c] for c in CHANNELS if c not in kept.channels}
+    classifiers, reasons = {}, {c: _NO_EVENTS[c] for c in TOPOLOGIES if c not in kept.channels}
     for channel in sorted({code.load().channel for code in codes.values()}.difference(reasons)):
         try:
             classifiers[channel] = find_classifier(setup, channel, kept, bench)
@@ -110,7 +110,7 @@ def _prepare(analysis: Analysis, bench: Workbench) -> Prepared:
         backend=Backend(triton=options.triton if options.triton_classifiers else None),
     )
 
-    absent = {name: "its processor is turned off" for name in CHANNELS if name not in codes}
+    absent = {name: "its processor is turned off" for name in TOPOLOGIES if name not in codes}
     absent |= {
         n: reasons[c.load().channel] for n, c in codes.items() if c.load().channel in reasons
     }

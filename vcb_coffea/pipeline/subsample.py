@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import awkward as ak
 import numpy as np
 
-from vcb_coffea.channels.identity import Purpose, uniform
 from vcb_coffea.channels.setup import Dataset, preselected
 from vcb_coffea.config.analysis import Analysis
 from vcb_coffea.events.arrays import flat, with_vectors
-from vcb_coffea.events.totals import PRESELECTION_STEP
+from vcb_coffea.events.identity import Purpose, uniform
+from vcb_coffea.events.topologies import TOPOLOGIES
 from vcb_coffea.pipeline.kept import KeptEvents
 from vcb_coffea.pipeline.sweep import sweep
 from vcb_coffea.pipeline.workbench import Workbench
@@ -55,7 +55,8 @@ def subsample(
 ) -> ak.Array:
     """Preselected events, in an order of their own, with a `weight_per_fb` that stands for all."""
     available = {
-        name: kept.totals(name, channel).events_at(PRESELECTION_STEP[channel]) for name in datasets
+        name: kept.totals(name, channel).events_at(TOPOLOGIES[channel].last_step)
+        for name in datasets
     }
     request = _Request(analysis, channel, kept.datasets, even_shares(available, max_events))
     events = ak.concatenate(sweep(title, _take, request, kept, datasets, bench)["events"])

@@ -8,7 +8,8 @@ from coffea.processor import accumulate
 from distributed import Future, as_completed
 
 from vcb_coffea import files
-from vcb_coffea.events.arrays import as_dataset
+from vcb_coffea.config.selection import Selection
+from vcb_coffea.events.dataset import as_dataset
 from vcb_coffea.events.store import from_parquet
 from vcb_coffea.events.tagged import TaggedChunk, join
 from vcb_coffea.pipeline.kept import KeptEvents
@@ -28,8 +29,17 @@ def over_blocks(function: Function, shared: Any, chunk: TaggedChunk, dataset: st
     return accumulate(function(shared, as_dataset(b, dataset)) for b in chunk.blocks(BLOCK_ROWS))
 
 
-def _task(shared: Any, function: Function, dataset: str, contents: dict[str, bytes | None]) -> Any:
-    chunks = [from_parquet(sent or files.read_bytes(name), name) for name, sent in contents.items()]
+def _task(
+    shared: Any,
+    function: Function,
+    dataset: str,
+    cuts: Selection,
+    contents: dict[str, bytes | None],
+) -> Any:
+    chunks = [
+        from_parquet(sent or files.read_bytes(name), name).with_cuts(cuts, name).without_margins()
+        for name, sent in contents.items()
+    ]
     return over_blocks(function, shared, join(chunks), dataset)
 
 
@@ -81,7 +91,7 @@ def sweep(
     with bench.display.bar(title, len(tasks)) as advance, bench.cluster.sharing(shared) as submit:
         for start in range(0, len(tasks), _TASKS_PER_TREE):
             leaves = [
-                submit(_task, function, name, _contents(batch))
+                submit(_task, function, name, kept.selection, _contents(batch))
                 for name, batch in tasks[start : start + _TASKS_PER_TREE]
             ]
             root = _tree(bench, leaves)

@@ -12,6 +12,7 @@ from distributed import Future, as_completed
 from vcb_coffea import files
 from vcb_coffea.config.analysis import Analysis
 from vcb_coffea.errors import BadFileError, InputError, ServerError
+from vcb_coffea.events.origin import Recipe
 from vcb_coffea.events.store import read_header, to_parquet
 from vcb_coffea.pipeline.inputs import expand_given, is_tagged
 from vcb_coffea.pipeline.options import RunOptions
@@ -37,7 +38,7 @@ class TaggedFiles:
     """How many were read in this run, and not found already tagged."""
 
 
-def _tag_task(shared: tuple[TagJob, dict[str, Any]], kind: str, chunk: Chunk) -> bytes:
+def _tag_task(shared: tuple[TagJob, Recipe], kind: str, chunk: Chunk) -> bytes:
     # The bytes go back to be written, as a worker may not see the output folder.
     return to_parquet(tag_chunk(shared[0], kind, chunk, shared[1]))
 

@@ -8,20 +8,11 @@ from pydantic import BaseModel, ValidationError, computed_field
 
 from vcb_coffea import files
 from vcb_coffea.errors import FormatError
+from vcb_coffea.events.simulated import Summary, cross_section_of
 from vcb_coffea.simulation.settings import Slice
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 NAME = "manifest.json"
-
-
-class Summary(BaseModel):
-    """What the driver reports. `generated` counts events before our filter, `events` after."""
-
-    events: int
-    generated: int
-    weight: float
-    generated_weight: float
-    generator_cross_section: float
 
 
 class Job(Summary):
@@ -56,18 +47,11 @@ class Manifest(BaseModel):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def cross_section(self) -> float | None:
-        """In pb, after matching and filters. Resonances have none."""
-        generated_weight = sum(job.generated_weight for job in self.jobs)
-        if not generated_weight or self.slice.resonances:
+        """In pb, of the events that matching and filters leave. Resonances have none."""
+        if self.slice.resonances:
             return None
-        efficiency = sum(job.weight for job in self.jobs) / generated_weight
-        if self.unfiltered_cross_section is not None:
-            return self.unfiltered_cross_section * efficiency
-        # Matching decides how many events of an LHE file are generated, so those cannot weigh.
         sizes = [job.size if self.slice.lhe else job.generated for job in self.jobs]
-        estimates = (job.generator_cross_section for job in self.jobs)
-        mean = sum(size * value for size, value in zip(sizes, estimates, strict=True)) / sum(sizes)
-        return self.lhe_scale * mean * efficiency
+        return cross_section_of(self.jobs, sizes, self.unfiltered_cross_section, self.lhe_scale)
 
     def missing(self, events: int, per_job: int) -> list[range]:
         """The jobs that would bring the slice to `events`."""
@@ -88,6 +72,7 @@ class Manifest(BaseModel):
         try:
             stored = json.loads(path.read_bytes())
             files.check_format_version(stored.get("format_version"), FORMAT_VERSION, path)
-            return cls.model_validate(stored)
+            # Version 2 only adds fields, whose defaults are what version 1 did.
+            return cls.model_validate(stored | {"format_version": FORMAT_VERSION})
         except (ValueError, AttributeError, ValidationError) as error:
             raise FormatError(f"{path}: damaged, or not a sample's manifest") from error

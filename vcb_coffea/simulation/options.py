@@ -5,18 +5,13 @@ import math
 from pathlib import Path
 from typing import Any
 
-from vcb_coffea import files
 from vcb_coffea.errors import ConfigError
+from vcb_coffea.simulation.commands import read_commands
 from vcb_coffea.simulation.processes import PROCESSES
 from vcb_coffea.simulation.resonances import MIXTURES
 from vcb_coffea.simulation.settings import Slice, UserFile
 
 MAX_SLICES = 100
-# Each job sets these itself: a user's value would repeat events or spoil a cross section.
-_OURS = ("random:", "main:", "vcb:", "beams:lhef", "beams:frametype", "beams:nskip")
-_SLICING = ("phasespace:pthatmin", "phasespace:pthatmax")
-# The higher-order totals are for 13 TeV and for our decays.
-_BEHIND_TOTALS = ("beams:", "phasespace:", "24:", "6:on", "6:off")
 
 
 def slices_from(
@@ -31,6 +26,7 @@ def slices_from(
     lhe: Path | None = None,
     card: Path | None = None,
     pythia: Path | None = None,
+    energy: float | None = None,
     **settings: Any,
 ) -> list[Slice]:
     process = process.strip().lower()
@@ -49,8 +45,12 @@ def slices_from(
         "sample": process if name is None else name,
         "lhe": lhe and UserFile.at(lhe),
         "card": card and UserFile.at(card),
-        "pythia": _pythia_lines(pythia, process) if pythia else (),
+        "pythia": read_commands(pythia, process, bool(settings.get("enrich"))) if pythia else (),
     }
+    if energy is not None:
+        if lhe:
+            raise ConfigError("--energy does not go with --lhe, whose file states its own")
+        settings["energy"] = energy
     if process == "resonances" or mass or decays or mass_over_pt is not None:
         settings["resonances"] = _resonances(mass, decays, mass_over_pt)
     return [
@@ -89,15 +89,3 @@ def _resonances(mass: str | None, decays: str | None, mass_over_pt: float | None
             raise ConfigError("--decays names a decay twice")
         found["decays"] = MIXTURES.get(decays.strip().lower(), listed)
     return found
-
-
-def _pythia_lines(path: Path, process: str) -> tuple[str, ...]:
-    # As for Pythia, a line that starts with anything but a letter or a digit is a comment.
-    lines = [line.strip() for line in files.read_text(path).splitlines()]
-    settings = tuple(line for line in lines if line[:1].isalnum())
-    reserved = _OURS + (_BEHIND_TOTALS if PROCESSES[process].total else ())
-    for line in settings:
-        key = line.lower().replace("::", ":").replace("=", " ").split()[0]
-        if key.startswith(reserved) or key in _SLICING:
-            raise ConfigError(f"{path}: remove '{line}', which vcb simulate sets itself")
-    return settings

@@ -7,7 +7,11 @@ VCB = 0.041
 SEMILEPTONIC = 0.438
 """Share of W pairs in which exactly one decays to a lepton, taus included."""
 
+ENERGIES = (13.0, 13.6, 14.0)
+"""In TeV. The higher-order totals are for the first."""
+
 WDecay = Literal["all", "cq", "uq", "cb"]
+Enrichment = Literal["resolved", "boosted"]
 
 # |V|² / 2 by (up-type, down-type) quark; each row of the matrix sums to one.
 _US, _UB, _CD, _CB = 0.2250**2, 0.0037**2, 0.2249**2, VCB**2
@@ -41,7 +45,7 @@ def w_channels(decay: WDecay, leptonic: float) -> list[str]:
 class Process:
     settings: tuple[str, ...]
     total: float | None = None
-    """Higher-order cross section in pb, for samples that an analysis can use."""
+    """Higher-order cross section in pb at 13 TeV, for samples that an analysis can use."""
     reference: tuple[str, ...] = ()
     """The leading-order process that `total` corrects, where that is not `settings`."""
     pt: tuple[float, float | None] = (0.0, None)
@@ -51,14 +55,17 @@ class Process:
     replaces: str | None = None
     """For W → bc samples, the inclusive sample whose W → bc events they stand in for."""
     card: str = "cms.tcl"
+    generosity: float = 1.0
+    """A factor on the worth of events in enrichment. Where few events are worth much, looking
+    for those alone would take far longer than completing them."""
 
 
 _TOP_PAIR = ("Top:gg2ttbar = on", "Top:qqbar2ttbar = on")
 _LEPTONIC_W = ("24:onMode = off", "24:onIfAny = 11 13 15")
 _W_PAIRS = {
-    "ttbar": (_TOP_PAIR, 832.0),
-    "tw": (("Vcb:tW = on",), 71.7),
-    "ww": (("WeakDoubleBoson:ffbar2WW = on",), 118.7),
+    "ttbar": (_TOP_PAIR, 832.0, 1.0),
+    "tw": (("Vcb:tW = on",), 71.7, 2.0),
+    "ww": (("WeakDoubleBoson:ffbar2WW = on",), 118.7, 3.0),
 }
 
 PROCESSES: dict[str, Process] = {
@@ -67,8 +74,9 @@ PROCESSES: dict[str, Process] = {
         total=total * SEMILEPTONIC,
         leptonic_w=0.5,
         replaces=name if suffix else None,
+        generosity=generosity,
     )
-    for name, (settings, total) in _W_PAIRS.items()
+    for name, (settings, total, generosity) in _W_PAIRS.items()
     for suffix in ("", "_cb")
 } | {
     "wjets": Process(
@@ -76,6 +84,7 @@ PROCESSES: dict[str, Process] = {
         total=61526.7,
         reference=("WeakSingleBoson:ffbar2W = on", *_LEPTONIC_W),
         pt=(20.0, None),
+        generosity=4.0,
     ),
     "lhe": Process(()),
     "resonances": Process(

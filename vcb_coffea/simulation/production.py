@@ -2,11 +2,11 @@
 
 import itertools
 import math
-import shutil
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 from rich.console import Console
@@ -15,14 +15,24 @@ from rich.progress import MofNCompleteColumn, Progress
 from vcb_coffea.errors import ConfigError
 from vcb_coffea.simulation import cards, lhe, manifest
 from vcb_coffea.simulation.environment import Environment
-from vcb_coffea.simulation.jobs import WORK_PREFIX, Runner
+from vcb_coffea.simulation.jobs import Runner
 from vcb_coffea.simulation.manifest import Manifest
+from vcb_coffea.simulation.matching import matching_settings
+from vcb_coffea.simulation.order import Order
 from vcb_coffea.simulation.processes import PROCESSES, hadronic_share
+from vcb_coffea.simulation.recovery import finished_jobs, remove_abandoned_work
 from vcb_coffea.simulation.settings import Slice
 from vcb_coffea.simulation.snippet import manifests_of
 
 MAX_JOBS = 100_000
 MAX_MINIMUM_BIAS_EVENTS = 20_000
+
+
+class _Task(NamedTuple):
+    order: Order
+    record: Manifest
+    folder: Path
+    span: range
 
 
 def produce(
@@ -36,7 +46,9 @@ def produce(
     command: str = "",
 ) -> list[Manifest]:
     """Fill `output/SAMPLE/SLICE/` for each slice. `events` None means a whole LHE file."""
-    targets = [_target(piece, events, events_per_job) for piece in slices]
+    survey = lhe.survey(Path(slices[0].lhe.path)) if slices[0].lhe else None
+    target = _target(slices[0], survey, events, events_per_job)
+    matching = matching_settings(slices[0], survey)
     for piece in slices:
         _check_against_existing(piece, output)
     runner = Runner(environment)
@@ -44,23 +56,26 @@ def produce(
     with ExitStack() as stack:
         for folder in folders:
             stack.enter_context(_claim(folder))
-        records = [_prepare(runner, *each) for each in zip(slices, folders, targets, strict=True)]
-        plans = [
-            [(record, folder, span) for span in record.missing(target, events_per_job)]
-            for record, folder, target in zip(records, folders, targets, strict=True)
-        ]
+        records, plans = [], []
+        for piece, folder in zip(slices, folders, strict=True):
+            record = _prepare(runner, piece, folder, survey, target)
+            spans = record.missing(target, events_per_job)
+            order = Order.of(record, survey, matching)
+            records.append(record)
+            plans.append([_Task(order, record, folder, span) for span in spans])
         # Slices take turns, so that an interrupted run leaves some of each.
-        jobs = [job for turn in itertools.zip_longest(*plans) for job in turn if job]
-        _run_jobs(runner, jobs, workers, command)
+        tasks = [task for turn in itertools.zip_longest(*plans) for task in turn if task]
+        _run_jobs(runner, tasks, workers, command)
     return records
 
 
-def _target(piece: Slice, events: int | None, events_per_job: int) -> int:
-    if piece.lhe:
-        available = lhe.survey(Path(piece.lhe.path)).events
-        if events and events > available:
-            raise ConfigError(f"{piece.lhe.path} has only {available} events")
-        events = events or available
+def _target(
+    piece: Slice, survey: lhe.Survey | None, events: int | None, events_per_job: int
+) -> int:
+    if piece.lhe and survey:
+        if events and events > survey.events:
+            raise ConfigError(f"{piece.lhe.path} has only {survey.events} events")
+        events = events or survey.events
     if not events:
         raise ConfigError("say how many events each slice should have, with --events")
     if events > MAX_JOBS * events_per_job:
@@ -72,16 +87,14 @@ def _check_against_existing(piece: Slice, output: Path) -> None:
     for record in manifests_of(output / piece.sample):
         old = record.slice
         where = output / old.sample / old.name
-        if old.name == piece.name:
-            before, now = old.identity(), piece.identity()
-            if changed := [key for key in now if now[key] != before[key]]:
-                raise ConfigError(
-                    f"{where} was made with another {changed[0]}. "
-                    "Repeat its settings to resume, or choose another --name."
-                )
-        elif old.process != piece.process:
-            raise ConfigError(f"{where} holds {old.process}; choose another --name")
-        elif old.overlaps(piece):
+        before, now = old.identity(), piece.identity()
+        must_agree = now if old.name == piece.name else ("process", "energy", "pile_up")
+        if changed := [key for key in must_agree if now[key] != before[key]]:
+            raise ConfigError(
+                f"{where} was made with another {changed[0]}. "
+                "Repeat its settings, or choose another --name."
+            )
+        if old.name != piece.name and old.overlaps(piece):
             raise ConfigError(f"the slice {piece.name} overlaps {where}: events would count twice")
 
 
@@ -95,53 +108,50 @@ def _claim(folder: Path) -> FileLock:
         raise ConfigError(f"{folder} is being filled by another run") from error
 
 
-def _prepare(runner: Runner, piece: Slice, folder: Path, events: int) -> Manifest:
-    for abandoned in folder.glob(f"{WORK_PREFIX}*"):
-        shutil.rmtree(abandoned)
+def _prepare(
+    runner: Runner, piece: Slice, folder: Path, survey: lhe.Survey | None, events: int
+) -> Manifest:
+    remove_abandoned_work(folder)
     if (folder / manifest.NAME).exists():
         record = Manifest.load(folder)
         record.slice = piece
-        record.jobs = [job for job in record.jobs if (folder / job.file).exists()]
     else:
-        record = Manifest(slice=piece)
-        if piece.lhe:
-            record.lhe_scale = lhe.survey(Path(piece.lhe.path)).scale
+        record = Manifest(slice=piece, lhe_scale=survey.scale if survey else 1.0)
         if total := PROCESSES[piece.process].total:
             share = hadronic_share(piece.w_decay) * runner.leading_order_share(piece, folder)
             record.unfiltered_cross_section = total * share
-    # A run that was killed between a job's end and its record leaves a file to be made again.
-    for path in set(folder.glob("events_*.root")) - {folder / job.file for job in record.jobs}:
-        path.unlink()
+    if (jobs := finished_jobs(record, folder)) != record.jobs:
+        record.jobs = jobs
+        record.save(folder)
     # Delphes wants the file even when it draws nothing from it.
     pool = min(MAX_MINIMUM_BIAS_EVENTS, math.ceil(piece.pile_up * events))
     if pool > record.minimum_bias_events or not (folder / cards.PILE_UP_FILE).exists():
-        runner.minimum_bias(folder / cards.PILE_UP_FILE, pool, piece.job_seed("pile-up"))
+        energy = survey.energy if survey else piece.energy
+        runner.minimum_bias(folder / cards.PILE_UP_FILE, pool, piece.job_seed("pile-up"), energy)
         record.minimum_bias_events = pool
     return record
 
 
-def _run_jobs(
-    runner: Runner, jobs: list[tuple[Manifest, Path, range]], workers: int, command: str
-) -> None:
+def _run_jobs(runner: Runner, tasks: list[_Task], workers: int, command: str) -> None:
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with (
         Progress(*columns, console=Console(stderr=True)) as bar,
         ThreadPoolExecutor(workers) as pool,
     ):
-        task = bar.add_task("Simulating", total=sum(len(span) for *_, span in jobs))
-        done = [0] * len(jobs)
+        total = bar.add_task("Simulating", total=sum(len(task.span) for task in tasks))
+        done = [0] * len(tasks)
 
         def report(index: int, count: int) -> None:
-            bar.advance(task, count - done[index])
+            bar.advance(total, count - done[index])
             done[index] = count
 
         futures = {
-            pool.submit(runner.events, record.slice, span, folder, partial(report, index)): index
-            for index, (record, folder, span) in enumerate(jobs)
+            pool.submit(runner.events, order, span, folder, partial(report, index)): index
+            for index, (order, _, folder, span) in enumerate(tasks)
         }
         try:
             for future in as_completed(futures):
-                record, folder, span = jobs[futures[future]]
+                _, record, folder, span = tasks[futures[future]]
                 record.jobs = sorted([*record.jobs, future.result()], key=lambda job: job.first)
                 if command and command not in record.commands:
                     record.commands.append(command)

@@ -10,7 +10,6 @@ from pydantic import Field, PositiveFloat, model_validator
 
 from vcb_coffea.config.base import Section
 
-BEAM_ENERGY = 6500.0
 # Daughters of X⁰ and of X⁺. Pythia itself decays X⁰ → WW → four quarks.
 NEUTRAL: dict[str, tuple[int, ...]] = {
     "bb": (5, -5),
@@ -34,6 +33,7 @@ MIXTURES: dict[str, dict[str, float]] = {
 }
 _MASSES = {1: 0.33, 2: 0.33, 3: 0.5, 4: 1.5, 5: 4.8, 11: 0.000511, 13: 0.10566, 15: 1.77682, 21: 0}
 _WW_MIN_MASS = 100.0
+_LOWEST_BEAM_ENERGY = 6500.0
 
 
 class Resonances(Section):
@@ -58,11 +58,13 @@ class Resonances(Section):
         if self.mass_over_pt and self.mass_over_pt * pt_min < self.mass_min:
             raise ValueError(f"at a pT of {pt_min:g} GeV, --mass-over-pt allows no mass in range")
 
-    def les_houches(self, pt: tuple[float, float], count: int, seed: int) -> Iterator[str]:
-        """The lines of an LHE file with `count` events u ū → X X."""
-        random = np.random.default_rng(seed)
+    def les_houches(
+        self, pt: tuple[float, float], count: int, seed: int, energy: float = 13.0
+    ) -> Iterator[str]:
+        """The lines of an LHE file with `count` events u ū → X X, at `energy` in TeV."""
+        random, beam = np.random.default_rng(seed), 500 * energy
         yield '<LesHouchesEvents version="1.0">\n<init>\n'
-        yield f"2212 2212 {BEAM_ENERGY} {BEAM_ENERGY} 0 0 0 0 3 1\n1 0 1 1\n</init>\n"
+        yield f"2212 2212 {beam} {beam} 0 0 0 0 3 1\n1 0 1 1\n</init>\n"
         for _ in range(count):
             yield self._event(random, math.exp(random.uniform(*np.log(pt))))
         yield "</LesHouchesEvents>\n"
@@ -102,7 +104,7 @@ def _resonance(
 ) -> vector.MomentumObject4D:
     transverse = math.hypot(pt, mass)
     # Central, and never asking for more than 70% of a proton's momentum.
-    reach = min(2.2, math.log(0.7 * BEAM_ENERGY / transverse))
+    reach = min(2.2, math.log(0.7 * _LOWEST_BEAM_ENERGY / transverse))
     rapidity = random.triangular(-1.5 * reach, 0, 1.5 * reach)
     while abs(rapidity) > reach:
         rapidity = random.triangular(-1.5 * reach, 0, 1.5 * reach)

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from vcb_coffea.config.base import Section
 from vcb_coffea.errors import ConfigError
-from vcb_coffea.simulation.processes import PROCESSES, WDecay
+from vcb_coffea.simulation.processes import ENERGIES, PROCESSES, Enrichment, WDecay
 from vcb_coffea.simulation.resonances import Resonances
 
 MAX_PT = 3000.0
@@ -35,6 +35,8 @@ class UserFile(Section):
 
 
 class Slice(Section):
+    """A part of a sample that has its own folder and cross section."""
+
     process: str
     sample: str
     pt_min: float = Field(0.0, ge=0, le=MAX_PT)
@@ -48,6 +50,9 @@ class Slice(Section):
     pile_up: float = Field(0.0, ge=0, le=MAX_PILE_UP)
     full: bool = False
     seed: int = Field(0, ge=0)
+    enrich: Enrichment | None = None
+    energy: float = ENERGIES[0]
+    """In TeV. A Les Houches file brings its own."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -70,6 +75,10 @@ class Slice(Section):
             raise ValueError("--mass, --decays and --mass-over-pt are for resonances")
         if self.process in ("wjets", "qcd", "resonances") and self.pt_min < 20:
             raise ValueError(f"{self.process} starts at a pT of 20 GeV or more")
+        if self.energy not in ENERGIES:
+            raise ValueError("--energy takes 13, 13.6 or 14, in TeV")
+        if self.enrich and process.total is None:
+            raise ValueError("--enrich is for ttbar, tw, ww, their _cb samples and wjets")
         if self.resonances:
             if self.pt_max is None or self.pt_max > MAX_PT:
                 raise ValueError(f"resonances need an upper pT of at most {MAX_PT:g} GeV")
@@ -84,20 +93,35 @@ class Slice(Section):
             parts.append(f"pt{self.pt_min:g}-{upper}")
         if self.w_decay != "all" and not PROCESSES[self.process].replaces:
             parts.append(self.w_decay)
+        if self.enrich:
+            parts.append(self.enrich)
         return "_".join(parts) or "all"
+
+    @property
+    def is_for_analysis(self) -> bool:
+        """False for the samples that train taggers, which have no cross section to speak of."""
+        return self.lhe is not None or PROCESSES[self.process].total is not None
 
     def identity(self) -> dict[str, object]:
         """The settings that a resumed run must repeat."""
         return self.model_dump(mode="json", exclude=_PATHS)
 
+    def digest(self) -> str:
+        return hashlib.sha256(self._chosen().encode()).hexdigest()[:16]
+
+    def _chosen(self) -> str:
+        # Without defaults, so that a setting added in a later release changes no old seed.
+        return self.model_dump_json(exclude=_PATHS, exclude_defaults=True)
+
     def job_seed(self, *job: object) -> int:
         """A seed that differs between any two jobs, slices and samples."""
-        # Without defaults, so that a setting added in a later release changes no old seed.
-        chosen = self.model_dump_json(exclude=_PATHS, exclude_defaults=True)
-        digest = hashlib.sha256(repr((chosen, job)).encode()).hexdigest()
+        digest = hashlib.sha256(repr((self._chosen(), job)).encode()).hexdigest()
         return 1 + int(digest, 16) % _PYTHIA_SEEDS
 
     def overlaps(self, other: "Slice") -> bool:
+        """Slices that are enriched for different channels never do: each serves only its own."""
+        if self.enrich and other.enrich and self.enrich != other.enrich:
+            return False
         below = self.pt_max is not None and self.pt_max <= other.pt_min
         above = other.pt_max is not None and other.pt_max <= self.pt_min
         decays = {self.w_decay, other.w_decay}

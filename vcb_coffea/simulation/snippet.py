@@ -1,12 +1,16 @@
 """The `samples` section of an analysis file, from the manifests under a folder."""
 
 import io
+import itertools
 import math
+import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 
+from vcb_coffea import files
 from vcb_coffea.simulation import manifest
 from vcb_coffea.simulation.manifest import Manifest
 from vcb_coffea.simulation.processes import PROCESSES
@@ -35,13 +39,36 @@ def first_gap(slices: list[Slice]) -> str | None:
     return None
 
 
+def _slices_entry(name: str, records: list[Manifest]) -> dict[str, Any]:
+    """Where a sample is enriched for both channels, each slice serves only its own."""
+    shared_out = len({record.slice.enrich for record in records} - {None}) > 1
+    slices: dict[str, dict[str, Any]] = {}
+    for record in records:
+        piece = record.slice
+        slices[piece.name] = {
+            "files": f"{name}/{piece.name}/*.root",
+            "cross_section": float(f"{record.cross_section:.6g}"),
+        }
+        if shared_out and piece.enrich:
+            slices[piece.name]["channels"] = piece.enrich
+    return slices.get("all", {"slices": slices})
+
+
+def _gaps(name: str, slices: list[Slice]) -> Iterator[str]:
+    channels = sorted({piece.enrich for piece in slices if piece.enrich})
+    for channel in channels if len(channels) > 1 else [None]:
+        if gap := first_gap([p for p in slices if channel is None or p.enrich in (None, channel)]):
+            where = f" in the {channel} channel" if channel else ""
+            yield f"INCOMPLETE: {name} has no slice for {gap}{where}."
+
+
 def snippet(output: Path) -> str:
     """Every sample under `output` that an analysis can use, with paths relative to `output`."""
     by_name = {
         folder.name: records
         for folder in sorted(output.iterdir())
         if (records := [record for record in manifests_of(folder) if record.cross_section])
-        and (records[0].slice.lhe or PROCESSES[records[0].slice.process].total)
+        and records[0].slice.is_for_analysis
     }
     samples: dict[str, dict[str, Any]] = {}
     notes = ["Paths start from this file's folder. Cross sections are in pb, after filters."]
@@ -53,20 +80,28 @@ def snippet(output: Path) -> str:
             sample["replaces"] = twins[0] if twins and inclusive not in twins else inclusive
             if not twins:
                 notes.append(f"INCOMPLETE: {name} needs an inclusive {inclusive} sample beside it.")
-        slices = {
-            record.slice.name: {
-                "files": f"{name}/{record.slice.name}/*.root",
-                "cross_section": float(f"{record.cross_section:.6g}"),
-            }
-            for record in records
-        }
-        sample.update(slices.get("all", {"slices": slices}))
-        if gap := first_gap([record.slice for record in records]):
-            notes.append(f"INCOMPLETE: {name} has no slice for {gap}.")
+        sample.update(_slices_entry(name, records))
+        notes += _gaps(name, [record.slice for record in records])
         if records[0].slice.lhe:
-            notes.append(f"{name} has its generator's cross section. Apply your K factor and role.")
+            notes.append(f"{name} has its generator's cross section. Give its k_factor and role.")
     if not samples:
         return ""
     text = io.StringIO()
     YAML().dump({"samples": samples}, text)
     return "".join(f"# {note}\n" for note in notes) + text.getvalue()
+
+
+def _seal(text: bytes) -> bytes:
+    return f"# Written by vcb simulate ({zlib.crc32(text):08x}).\n".encode()
+
+
+def save(output: Path, text: str) -> Path | None:
+    """Write the snippet. If someone has edited the last one, gives the name that it now has."""
+    path, kept = output / NAME, None
+    if path.exists():
+        first_line, newline, rest = path.read_bytes().partition(b"\n")
+        if first_line + newline != _seal(rest):
+            names = (path.with_suffix(f".{number}.yml") for number in itertools.count(1))
+            kept = path.rename(next(name for name in names if not name.exists()))
+    files.write_bytes(path, _seal(text.encode()) + text.encode())
+    return kept

@@ -1,8 +1,4 @@
-"""What every source is given, and how ROOT files are opened.
-
-A source is a module with `TREE`, the name of its tree; `recognises(tree) -> bool`; and
-`tag_chunk(chunk, job) -> TaggedChunk`.
-"""
+"""What every source is given, and how ROOT files are opened."""
 
 import errno
 import hashlib
@@ -10,13 +6,16 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Protocol
 
 import uproot
+from pydantic import ValidationError
 
 from vcb_coffea.config.nanoaod import NanoAODSettings
-from vcb_coffea.config.selection import Selection
+from vcb_coffea.config.selection import Margins, Selection
 from vcb_coffea.errors import BadFileError, ServerError, VcbError
+from vcb_coffea.events.simulated import RECORD_NAME, JobRecord
+from vcb_coffea.events.tagged import TaggedChunk
 
 if TYPE_CHECKING:
     from vcb_coffea.tagging.cards import Model
@@ -35,6 +34,7 @@ class Chunk:
     start: int
     stop: int
     file_id: int
+    simulation: tuple[JobRecord, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,17 @@ class TagJob:
     sophon: "Model | None" = None
     sophon_ak4: "Model | None" = None
     nanoaod: NanoAODSettings = field(default_factory=NanoAODSettings)
+    margins: Margins = field(default_factory=Margins)
+
+
+class Source(Protocol):
+    """The module that reads one file format."""
+
+    TREE: str
+
+    def recognises(self, tree: Any) -> bool: ...
+
+    def tag_chunk(self, chunk: Chunk, job: TagJob) -> TaggedChunk: ...
 
 
 def file_id(root_uuid: object) -> int:
@@ -80,6 +91,16 @@ def reading(url: str) -> Iterator[None]:
             raise ServerError(f"{url}: cannot be reached ({reason})") from error
         # uproot reports damage through whichever decompressor or parser meets it first.
         raise BadFileError(f"{url}: truncated or not a ROOT file ({reason})") from error
+
+
+def simulation_records(file: uproot.ReadOnlyDirectory, url: str) -> tuple[JobRecord, ...]:
+    """What `vcb simulate` wrote into a file. `hadd` keeps the record of each of its inputs."""
+    with reading(url):
+        texts = [str(file[key]) for key in file.keys(filter_name=RECORD_NAME, recursive=False)]
+    try:
+        return tuple(map(JobRecord.model_validate_json, texts))
+    except ValidationError as error:
+        raise BadFileError(f"{url}: its record of the simulation is damaged") from error
 
 
 def open_root(url: str) -> uproot.ReadOnlyDirectory:

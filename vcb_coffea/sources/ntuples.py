@@ -7,72 +7,38 @@ import numpy as np
 
 from vcb_coffea.config.selection import Selection
 from vcb_coffea.errors import ConfigError
+from vcb_coffea.events.building.assemble import assemble, stored_scores
+from vcb_coffea.events.building.decays import BOTTOM, CHARM, TOP, W
+from vcb_coffea.events.building.objects import Objects
+from vcb_coffea.events.building.raw import GeneratorRecord, RawEvents
 from vcb_coffea.events.tagged import TaggedChunk
+from vcb_coffea.lists import Lists
 from vcb_coffea.sources.base import Chunk, TagJob, open_root, reading
-from vcb_coffea.sources.delphes.leaves import Lists
-from vcb_coffea.sources.delphes.objects import LARGE_R, SMALL_R
-from vcb_coffea.sources.delphes.record import TOP, W
-from vcb_coffea.sources.delphes.select import select
-from vcb_coffea.sources.scored import Columns, lists_of, ratio, read_branches, tagged_chunk
-from vcb_coffea.tagging.inputs import flat_indices
+from vcb_coffea.sources.branches import Branches, ratio
 
 TREE = "tree"
 STORED_SCORES = "Sophon and SophonAK4 as run by the authors' analyzers"
 
-_RENAMED = {
-    "MET.PT": "met_pt",
-    "MET.Phi": "met_phi",
-    "Particle.PID": "genpart_pid",
-    "Particle.Eta": "genpart_eta",
-    "Particle.Phi": "genpart_phi",
-    f"{SMALL_R}.PT": "jet_pt",
-    f"{SMALL_R}.Eta": "jet_eta",
-    f"{SMALL_R}.Phi": "jet_phi",
-    f"{SMALL_R}.Energy": "jet_energy",
-    f"{SMALL_R}.Flavor": "jet_flavor",
-    **{f"{SMALL_R}.prob_{kind}": f"jet_sophonAK4_prob{kind.upper()}" for kind in "bcl"},
-}
-_LEPTON = {"PT": "lep_pt", "Eta": "lep_eta", "Phi": "lep_phi", "IsolationVar": "lep_iso"}
-_LARGE_R = {
-    "PT": "fj_pt",
-    "Eta": "fj_eta",
-    "Phi": "fj_phi",
-    "Mass": "fj_mass",
-    "SoftDropMass": "fj_sdmass",
-}
 _D_BC = [f"fj_sophon_prob{name}" for name in ("Xbc", "Xbq", "Xcs", "Xbqq", "QCD")]
-_RESOLVED = ("pass_fj_selection", "n_el", "n_mu")
 _JET_PT_AT_PRODUCTION = 20.0
 
 
 def recognises(tree: Any) -> bool:
     names = set(tree.keys())
-    return "jet_sophonAK4_probB" in names and bool(names & {_D_BC[0], _RESOLVED[0]})
+    return "jet_sophonAK4_probB" in names and bool(names & {_D_BC[0], "pass_fj_selection"})
 
 
 def tag_chunk(chunk: Chunk, job: TagJob) -> TaggedChunk:
     with open_root(chunk.url) as file:
         with reading(chunk.url):
-            tree = file[TREE]
-        boosted = _D_BC[0] in tree
+            stored = Branches(file[TREE], chunk)
+        boosted = _D_BC[0] in stored
         _check_selection(job.selection, boosted, chunk.url)
-        own = [*_LARGE_R.values(), *_D_BC] if boosted else _RESOLVED
-        stored = read_branches(
-            tree, [*_RENAMED.values(), *_LEPTON.values(), "lep_pid", *own], chunk
-        )
-    columns = Columns(chunk, _as_delphes(stored, boosted))
-    selected = select(columns, job.selection)
-    if not boosted:
-        # The two counts are swapped and incomplete, but their sum tells one lepton from more.
-        n_leptons = stored["n_el"].values + stored["n_mu"].values
-        selected = replace(
-            selected,
-            n_leptons=n_leptons,
-            one_lepton_four_jets=selected.one_lepton_four_jets & (n_leptons == 1),
-            has_w_candidate=stored["pass_fj_selection"].values,
-        )
-    channels = ("boosted" if boosted else "resolved",)
-    return tagged_chunk(columns, selected, job.selection, chunk.file_id, channels, STORED_SCORES)
+        raw = (_boosted if boosted else _resolved)(_common(stored), stored)
+        jet_pt = max(job.margins.jet_pt, 0 if boosted else _JET_PT_AT_PRODUCTION)
+        margins = job.margins.model_copy(update={"jet_pt": jet_pt})
+        tagged = assemble(raw, job.selection, margins, stored_scores, chunk.file_id)
+    return replace(tagged, stored_scores=STORED_SCORES)
 
 
 def _check_selection(ours: Selection, boosted: bool, url: str) -> None:
@@ -103,31 +69,53 @@ def _check_selection(ours: Selection, boosted: bool, url: str) -> None:
         )
 
 
-def _as_delphes(stored: dict[str, Lists], boosted: bool) -> dict[str, Lists]:
-    lists = {name: stored[branch] for name, branch in _RENAMED.items()}
-    species = stored["lep_pid"]
-    lists["Event.Weight"] = species._replace(values=np.ones(len(species.values)))
-    is_muon = np.abs(species.values) == 13
-    for collection, chosen in (("Muon", is_muon), ("Electron", ~is_muon)):
-        for leaf, branch in _LEPTON.items():
-            lists[f"{collection}.{leaf}"] = lists_of(chosen, stored[branch].values[chosen])
-
-    none = lists_of(np.zeros_like(species.counts), np.zeros(0))
-    lists |= {f"{LARGE_R}.{leaf}": stored.get(branch, none) for leaf, branch in _LARGE_R.items()}
-    if boosted:
-        bc, *others = (stored[branch].values for branch in _D_BC)
-        lists[f"{LARGE_R}.d_bc"] = stored[_D_BC[0]]._replace(values=ratio(bc, others))
-    pt, eta, energy = (
-        stored[f"jet_{name}"].values.astype(float) for name in ("pt", "eta", "energy")
+def _common(stored: Branches) -> RawEvents:
+    leptons = stored.objects("lep", has_mass=False, isolation="lep_iso", pid="lep_pid")
+    is_muon = np.abs(leptons.more["pid"]) == 13
+    jets = stored.objects("jet", has_mass=False, energy="jet_energy", flavour="jet_flavor")
+    squared = jets.more["energy"].astype(float) ** 2 - (jets.pt * np.cosh(jets.eta)) ** 2
+    flavour = np.abs(jets.more["flavour"])
+    jets = replace(jets, mass=np.sqrt(np.maximum(squared, 0))).with_columns(
+        flavour=np.where(np.isin(flavour, (BOTTOM, CHARM)), flavour, 0),
+        **{f"prob_{n}": stored.score("jet_pt", f"jet_sophonAK4_prob{n.upper()}") for n in "bcl"},
     )
-    mass = np.sqrt(np.maximum(energy**2 - (pt * np.cosh(eta)) ** 2, 0))
-    lists[f"{SMALL_R}.Mass"] = stored["jet_pt"]._replace(values=mass)
+    return RawEvents(
+        place=stored.place,
+        weight=np.ones(len(stored)),
+        met={name: stored[f"met_{name}"].values for name in ("pt", "phi")},
+        muons=leptons[is_muon],
+        electrons=leptons[~is_muon],
+        jets=jets,
+        large_jets=Objects.none("msd"),
+        record=_record(stored),
+    )
 
-    # Each top and each W is followed by its two daughters.
+
+def _boosted(raw: RawEvents, stored: Branches) -> RawEvents:
+    bc, *others = (stored.score("fj_pt", branch) for branch in _D_BC)
+    return replace(
+        raw,
+        large_jets=stored.objects("fj", msd="fj_sdmass").with_columns(d_bc=ratio(bc, others)),
+        large_r_min_pt=Selection().w_candidate.min_pt,
+        channels=("boosted",),
+    )
+
+
+def _resolved(raw: RawEvents, stored: Branches) -> RawEvents:
+    return replace(
+        raw,
+        # The two counts are swapped and incomplete, but their sum tells one lepton from more.
+        n_leptons=stored["n_el"].values + stored["n_mu"].values,
+        has_fatjet=stored["pass_fj_selection"].values,
+        channels=("resolved",),
+    )
+
+
+def _record(stored: Branches) -> GeneratorRecord:
+    """Each top and each W is followed by its two daughters."""
     record = stored["genpart_pid"]
-    position = flat_indices(np.zeros_like(record.counts), record.counts)
-    decays = np.isin(np.abs(record.values), (TOP, W))
-    for leaf, step in (("D1", 1), ("D2", 2)):
-        daughter = np.where(decays, position + step, -1).astype(np.int32)
-        lists[f"Particle.{leaf}"] = record._replace(values=daughter)
-    return lists
+    decays, position = np.isin(np.abs(record.values), (TOP, W)), record.places()[1]
+    leaves = {n: stored.beside("genpart_pid", f"genpart_{n}") for n in ("pid", "pt", "eta", "phi")}
+    leaves["first_daughter"] = np.where(decays, position + 1, -1)
+    leaves["last_daughter"] = np.where(decays, position + 2, -1)
+    return GeneratorRecord(lambda leaf: Lists(*record[:2], leaves[leaf]), has_hadrons=False)

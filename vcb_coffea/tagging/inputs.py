@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vcb_coffea.errors import InputError
+from vcb_coffea.lists import flat_indices, offsets_of
 
 INPUT_NAMES = ("pf_features", "pf_vectors", "pf_mask")
 FEATURES = (
@@ -34,17 +35,6 @@ LARGE_R_SCALE_PT = 500.0
 """Large-R jets are scaled to this pT in GeV before they enter a network."""
 
 Tensors = dict[str, NDArray[np.float32]]
-
-
-def offsets_of(counts: ArrayLike) -> NDArray[np.int64]:
-    """Where each list starts in a flat array, followed by the total length."""
-    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)]).astype(np.int64)
-
-
-def flat_indices(starts: NDArray[Any], counts: NDArray[Any]) -> NDArray[np.int64]:
-    """The ranges from each start, of each count, joined."""
-    offsets = offsets_of(counts)
-    return np.asarray(np.repeat(starts - offsets[:-1], counts) + np.arange(offsets[-1]))
 
 
 @dataclass(frozen=True, eq=False)

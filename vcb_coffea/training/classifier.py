@@ -6,9 +6,9 @@ from math import ceil
 import numpy as np
 
 from vcb_coffea.channels.classifier_inputs import CLASSES, n_features
-from vcb_coffea.channels.identity import Purpose, uniform
 from vcb_coffea.channels.training_examples import TrainingEvents
 from vcb_coffea.config.channels import Classifier
+from vcb_coffea.events.identity import Purpose, uniform
 from vcb_coffea.tagging.cards import Inputs, ModelCard
 from vcb_coffea.training.batches import Examples, batches_of
 from vcb_coffea.training.export import export_onnx

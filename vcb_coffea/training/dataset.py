@@ -7,8 +7,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from vcb_coffea.channels.identity import mix, to_uniform
 from vcb_coffea.errors import InputError
+from vcb_coffea.events.identity import mix, to_uniform
 from vcb_coffea.tagging.inputs import Particles
 from vcb_coffea.training import reweighting
 from vcb_coffea.training.batches import Examples, batches_of

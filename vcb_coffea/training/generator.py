@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vcb_coffea.tagging.inputs import flat_indices
+from vcb_coffea.events.building.objects import matches
 
 TOP, ELECTRON, MUON, TAU, GLUON = 6, 11, 13, 15, 21
 RESONANCES = (TOP, 23, 24, 25, 32, 33, 34, 35, 36, 37)
@@ -21,20 +21,6 @@ class Directions(NamedTuple):
     event: NDArray[Any]
     eta: NDArray[Any]
     phi: NDArray[Any]
-
-
-def matches(
-    jets: Directions, others: Directions, radius: float
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Every jet and other object within `radius` in one event. A jet's nearest comes last."""
-    starts = np.searchsorted(others.event, jets.event)
-    counts = np.searchsorted(others.event, jets.event, side="right") - starts
-    jet, other = np.repeat(np.arange(len(counts)), counts), flat_indices(starts, counts)
-    delta_phi = (jets.phi[jet] - others.phi[other] + np.pi) % (2 * np.pi) - np.pi
-    distance = np.hypot(jets.eta[jet] - others.eta[other], delta_phi)
-    close = np.flatnonzero(distance < radius)
-    close = close[np.argsort(-distance[close], kind="stable")]
-    return jet[close], other[close]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -85,7 +85,7 @@ def two_body_labels(jets: Directions, record: Record) -> NDArray[np.int16]:
 
 
 def flavour_labels(jets: Directions, record: Record, flavor: NDArray[Any]) -> NDArray[np.int16]:
-    """Any jet of any process. b and c are Delphes' `Flavor`, as in the analysis."""
+    """Any jet of any process. `flavor` is 5 or 4 for b and c jets, and else Delphes' `Flavor`."""
     found = _Content(jets, record, SMALL_R)
     # Delphes takes the heaviest quark anywhere in the shower, which turns many gluon jets into
     # s jets, so the nearest hard parton decides among light ones where there is one.

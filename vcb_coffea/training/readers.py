@@ -11,12 +11,15 @@ from numpy.typing import NDArray
 
 from vcb_coffea import files
 from vcb_coffea.errors import BadFileError, ConfigError, InputError
+from vcb_coffea.events.building.hadrons import hadron_content, weak_hadrons
+from vcb_coffea.events.building.objects import Objects, matches
 from vcb_coffea.pipeline.inputs import expand_given
 from vcb_coffea.sources import base, delphes
+from vcb_coffea.sources.delphes.raw import generator_record
 from vcb_coffea.sources.delphes.tree import open_tree
 from vcb_coffea.tagging.inputs import LARGE_R_SCALE_PT, Constituents, Particles, build_particles
 from vcb_coffea.training import labels
-from vcb_coffea.training.generator import Directions, Record, matches
+from vcb_coffea.training.generator import Directions, Record
 from vcb_coffea.training.jets import Jets
 from vcb_coffea.training.labels import Truth
 
@@ -135,16 +138,24 @@ def read_record(leaves: delphes.Leaves) -> Record:
     )
 
 
-def label_delphes(
-    leaves: delphes.Leaves, record: Record, truth: Truth
-) -> tuple[Jets, delphes.Objects]:
+def _small_jets(leaves: delphes.Leaves) -> Objects:
+    """With a `flavour` that is 5 or 4 by hadrons, as in the analysis, and else by partons."""
+    jets = delphes.read_objects(leaves, delphes.SMALL_R, flavour="Flavor")
+    if not (generated := generator_record(leaves)).has_hadrons:
+        return jets
+    heavy = hadron_content(jets, weak_hadrons(generated), labels.SMALL_R)["hadron_flavour"]
+    light = np.where(np.isin(jets.more["flavour"], (4, 5)), 0, jets.more["flavour"])
+    return jets.with_columns(flavour=np.where(heavy > 0, heavy, light))
+
+
+def label_delphes(leaves: delphes.Leaves, record: Record, truth: Truth) -> tuple[Jets, Objects]:
     """The jets that have a label, and where they are in their events."""
     large = labels.KINDS[truth] == "large_r"
-    objects = delphes.read_objects(leaves, delphes.LARGE_R if large else delphes.SMALL_R)
+    objects = delphes.read_large_jets(leaves) if large else _small_jets(leaves)
     objects = objects[np.abs(objects.eta) < _MAX_ABS_ETA]
     directions = Directions(objects.event, objects.eta, objects.phi)
     if truth == "flavour":
-        label = labels.flavour_labels(directions, record, objects.leaf(leaves, "Flavor"))
+        label = labels.flavour_labels(directions, record, objects.more["flavour"])
     elif truth == "two_body":
         label = labels.two_body_labels(directions, record)
     else:
@@ -163,7 +174,7 @@ def label_delphes(
         label=label,
         pt=objects.pt.astype(np.float32),
         eta=objects.eta.astype(np.float32),
-        msd=objects.soft_drop_mass(leaves) if large else np.zeros(len(objects), dtype=np.float32),
+        msd=objects.more["msd"] if large else np.zeros(len(objects), dtype=np.float32),
         generator_pt=generator_pt,
     )
     labelled = label != labels.UNLABELLED

@@ -17,7 +17,7 @@ from vcb_coffea.training.jets import Jets
 from vcb_coffea.training.labels import Truth
 from vcb_coffea.training.readers import read_jets
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SHARD_JETS = 5000
 
 
@@ -46,7 +46,7 @@ class Shard:
 
 def shards_of(url: str, file_id: int, truth: Truth, cache: str) -> list[Shard]:
     """A file's shards, which are written unless the cache has them."""
-    folder = f"{cache}/{truth}/{file_id:016x}"
+    folder = f"{cache}/{truth}-{FORMAT_VERSION}/{file_id:016x}"
     index = f"{folder}/index.json"
     if not files.exists(index):
         count = 0

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 import uproot
 from tagging_helpers import nano_events, probe_job, tag_file
+from vcb_coffea.sources.delphes.select import select
+from vcb_coffea.sources.delphes.truth import find_truth
 
 from vcb_coffea.config.selection import Selection
 from vcb_coffea.errors import InputError
 from vcb_coffea.events.schema import CATEGORIES
 from vcb_coffea.sources import delphes
-from vcb_coffea.sources.delphes.select import select
-from vcb_coffea.sources.delphes.truth import find_truth
 
 SAMPLES = ("ttbar", "ttbar_cb", "tw", "tw_cb", "ww", "ww_cb", "wjets")
 

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from vcb_coffea.sources.delphes.truth import find_truth
 
 from vcb_coffea.errors import InputError
 from vcb_coffea.events.schema import CATEGORIES
 from vcb_coffea.sources.delphes import LARGE_R, Lists, NanoLeaves, read_objects
 from vcb_coffea.sources.delphes.references import resolve_references
-from vcb_coffea.sources.delphes.truth import find_truth
 
 # The W candidate is at φ = 3, so being inside it means crossing ±π.
 IN, OUT = -3.0, 0.0

@@ -1,6 +1,6 @@
 # A JetClass-II-like detector: Delphes' own CMS card plus impact-parameter smearing, PUPPI and
 # the two jet collections that the taggers take. `vcb simulate` links `stock` to the installed
-# cards and sets VcbPileUp and VcbGenJets before reading this file.
+# cards and sets the variables Vcb* before reading this file.
 
 source stock/delphes_card_CMS_PileUp.tcl
 
@@ -84,7 +84,7 @@ module FastJetFinder LargeJets {
   set OutputArray jets
   set JetAlgorithm 6
   set ParameterR 0.8
-  set JetPTMin 200.0
+  set JetPTMin $VcbLargeRMinPt
   set ComputeSoftDrop 1
   set BetaSoftDrop 0.0
   set SymmetryCutSoftDrop 0.1
@@ -114,11 +114,25 @@ set TreeWriter::Branch {
   MissingET/momentum PuppiMissingET MissingET
 }
 
-if {$VcbGenJets} {
-  set GenJetFinder::ParameterR 0.4
-  set GenJetFinder::JetPTMin 10.0
-  add ExecutionPath NeutrinoFilter GenJetFinder
-  add TreeWriter::Branch GenJetFinder/jets GenJet Jet
+set GenJetFinder::ParameterR 0.4
+set GenJetFinder::JetPTMin 10.0
+add ExecutionPath NeutrinoFilter GenJetFinder
+add TreeWriter::Branch GenJetFinder/jets GenJet Jet
+
+if {$VcbLargeGenJets} {
+  module FastJetFinder LargeGenJets {
+    set InputArray NeutrinoFilter/filteredParticles
+    set OutputArray jets
+    set JetAlgorithm 6
+    set ParameterR 0.8
+    set JetPTMin 130.0
+    set ComputeSoftDrop 1
+    set BetaSoftDrop 0.0
+    set SymmetryCutSoftDrop 0.1
+    set R0SoftDrop 0.8
+  }
+  add ExecutionPath LargeGenJets
+  add TreeWriter::Branch LargeGenJets/jets GenJetAK8 Jet
 }
 
 add ExecutionPath TreeWriter

@@ -7,7 +7,6 @@
 // It prints "progress N" as it goes and writes summary.json last.
 
 #include <fstream>
-#include <iomanip>
 #include <iostream>
 #include <stdexcept>
 
@@ -15,82 +14,19 @@
 #include "ExRootAnalysis/ExRootTreeBranch.h"
 #include "ExRootAnalysis/ExRootTreeWriter.h"
 #include "Pythia8/Pythia.h"
-#include "Pythia8Plugins/CombineMatchingInput.h"
 #include "TFile.h"
+#include "TObjString.h"
 #include "TROOT.h"
 #include "TRandom.h"
 #include "TTree.h"
 #include "classes/DelphesPileUpWriter.h"
-#include "physics.h"
+#include "generator.h"
 #include "puppi.h"
 #include "record.h"
 
 namespace {
 
 using Algorithm = ROOT::RCompressionSetting::EAlgorithm;
-
-class Generator {
- public:
-  Pythia8::Pythia pythia{"", false};
-  int meson = 0;
-
-  Generator() {
-    for (const char *flag : {"Vcb:oneLeptonicW", "Vcb:tW", "Vcb:pruneRecord", "Vcb:forwardB"})
-      pythia.settings.addFlag(flag, false);
-    pythia.settings.addFlag("Vcb:repairPuppi", true);
-    pythia.settings.addParm("Vcb:leptonPt", 0.0, true, false, 0.0, 0.0);
-    if (!pythia.readFile("pythia.cmnd")) throw std::runtime_error("Pythia rejects a setting");
-    if (pythia.flag("JetMatching:merge")) {
-      matching = std::make_unique<Pythia8::CombineMatchingInput>();
-      matching->setHook(pythia);
-    }
-    if (pythia.flag("Vcb:oneLeptonicW")) pythia.addUserHooksPtr(std::make_shared<OneLeptonicW>());
-    if (pythia.flag("Vcb:tW")) pythia.setSigmaPtr(std::make_shared<GluonBottomToTopW>());
-    wanted = pythia.mode("Main:numberOfEvents");
-    leptonPt = pythia.parm("Vcb:leptonPt");
-    forwardB = pythia.flag("Vcb:forwardB");
-    repairPuppi = pythia.flag("Vcb:repairPuppi");
-    if (wanted > 0 && !pythia.init()) throw std::runtime_error("Pythia could not start");
-  }
-
-  // Moves to the next event that passes the filters; false once the job is complete.
-  bool next() {
-    while (kept < wanted) {
-      if (!pythia.next()) {
-        if (pythia.info.atEndOfFile()) return false;
-        if (++failed > 10 + generated / 20) throw std::runtime_error("too many events fail");
-        continue;
-      }
-      ++generated;
-      generatedWeight += pythia.info.weight();
-      if (forwardB) meson = findForwardB(pythia.event);
-      if ((forwardB && !meson) || (leptonPt > 0 && !hasLepton(pythia.event, leptonPt))) {
-        if (generated > 1000 * (kept + 5)) throw std::runtime_error("no events pass the filter");
-        continue;
-      }
-      keptWeight += pythia.info.weight();
-      if (++kept % 20 == 0) std::cout << "progress " << kept << std::endl;
-      return true;
-    }
-    return false;
-  }
-
-  long count() const { return kept; }
-
-  void writeSummary() {
-    const double picobarn = generated > 0 ? 1e9 * pythia.info.sigmaGen() : 0.0;
-    std::ofstream("summary.json")
-        << std::setprecision(12) << "{\"events\": " << kept << ", \"generated\": " << generated
-        << ", \"weight\": " << keptWeight << ", \"generated_weight\": " << generatedWeight
-        << ", \"generator_cross_section\": " << picobarn << "}\n";
-  }
-
- private:
-  std::unique_ptr<Pythia8::CombineMatchingInput> matching;
-  bool forwardB = false;
-  long wanted = 0, generated = 0, kept = 0, failed = 0;
-  double leptonPt = 0, generatedWeight = 0, keptWeight = 0;
-};
 
 void writeMinimumBias(Generator &generator) {
   DelphesPileUpWriter writer("minimum_bias.pileup");
@@ -119,10 +55,11 @@ TTree *outputTree(TTree &full, TFile &file) {
   return tree;
 }
 
-void describe(HepMCEvent &event, const Pythia8::Info &info, long number) {
-  event.Number = number;
+void describe(HepMCEvent &event, const Generator &generator) {
+  const Pythia8::Info &info = generator.pythia.info;
+  event.Number = generator.count() - 1;
   event.ProcessID = info.code();
-  event.Weight = info.weight();
+  event.Weight = generator.weight();
   event.CrossSection = 1e9 * info.sigmaGen();
   event.CrossSectionError = 1e9 * info.sigmaErr();
   event.Scale = info.QRen();
@@ -139,8 +76,23 @@ void describe(HepMCEvent &event, const Pythia8::Info &info, long number) {
   event.ReadTime = event.ProcTime = 0;
 }
 
+// The nominal weight comes first, as in the files of Delphes' own programs.
+void addWeights(ExRootTreeBranch &branch, const Generator &generator) {
+  static_cast<Weight *>(branch.NewEntry())->Weight = generator.weight();
+  for (double ratio : generator.variations())
+    static_cast<Weight *>(branch.NewEntry())->Weight = generator.weight() * ratio;
+}
+
+// What the file is, from description.json, and how its job went.
+void writeRecord(const Generator &generator) {
+  const std::string record = "{\"sample\": " + linesOf("description.json").at(0) +
+                             ", \"summary\": " + generator.summary() + "}";
+  TObjString(record.c_str()).Write("vcb_simulate");
+}
+
 void writeEvents(Generator &generator, const std::vector<std::string> &cards) {
   Pythia8::Pythia &pythia = generator.pythia;
+  repairPuppi = pythia.flag("Vcb:repairPuppi");
   ExRootConfReader configuration;
   for (const std::string &card : cards) configuration.ReadFile(card.c_str());
 
@@ -150,6 +102,7 @@ void writeEvents(Generator &generator, const std::vector<std::string> &cards) {
   // Delphes' own tree only holds the buffers; it is never filled or written.
   ExRootTreeWriter writer(&file, "Delphes");
   ExRootTreeBranch *events = writer.NewBranch("Event", HepMCEvent::Class());
+  ExRootTreeBranch *weights = writer.NewBranch("Weight", Weight::Class());
   Delphes delphes("Delphes");
   delphes.SetConfReader(&configuration);
   delphes.SetTreeWriter(&writer);
@@ -166,12 +119,15 @@ void writeEvents(Generator &generator, const std::vector<std::string> &cards) {
     else converter.convert(pythia.event);
     delphes.ProcessTask();
     pileUp.count();
-    describe(*static_cast<HepMCEvent *>(events->NewEntry()), pythia.info, generator.count() - 1);
+    describe(*static_cast<HepMCEvent *>(events->NewEntry()), generator);
+    addWeights(*weights, generator);
     if (tree->Fill() < 0) throw std::runtime_error("cannot write events.root");
   }
   pileUp.verify();
   delphes.FinishTask();
+  file.cd();
   tree->Write("", TObject::kOverwrite);
+  writeRecord(generator);
   writer.GetTree()->SetDirectory(nullptr);
   file.Close();
   if (file.TestBit(TFile::kWriteError)) throw std::runtime_error("cannot write events.root");
@@ -188,7 +144,7 @@ int main(int argc, char **argv) {
     else if (mode == "minimum-bias") writeMinimumBias(generator);
     else if (mode == "cross-section") while (generator.next()) {}
     else throw std::runtime_error("unknown mode '" + mode + "'");
-    generator.writeSummary();
+    std::ofstream("summary.json") << generator.summary() << "\n";
     return 0;
   } catch (const std::exception &error) {
     std::cout << "failed: " << error.what() << std::endl;

@@ -7,6 +7,7 @@
 #include "TObjArray.h"
 #include "classes/DelphesClasses.h"
 #include "classes/DelphesFactory.h"
+#include "hadrons.h"
 #include "modules/Delphes.h"
 
 class RecordConverter {
@@ -53,9 +54,9 @@ class RecordConverter {
  private:
   static bool isParton(const Pythia8::Particle &p) { return p.idAbs() <= 5 || p.id() == 21; }
 
-  // Numbers the particles that are stored. A pruned record has the hard process, every copy of
-  // each resonance and of its taus with all their daughters, and the harder neutrinos and
-  // final partons.
+  // Numbers the particles that are stored. A pruned record has the beams, the hard process, every
+  // copy of each resonance and of its taus with all their daughters, and the harder neutrinos,
+  // final partons and heavy hadrons. Readers take the beams as the sign that it has hadrons.
   void choose(const Pythia8::Event &event) {
     std::vector<bool> keep(event.size(), !prune);
     for (int i = 1; prune && i < event.size(); ++i) {
@@ -63,7 +64,8 @@ class RecordConverter {
       const bool hard = p.statusAbs() >= 21 && p.statusAbs() <= 29;
       const bool neutrino = p.isFinal() && p.isLepton() && p.isNeutral() && p.pT() > 1.0;
       const bool finalParton = isParton(p) && p.isFinalPartonLevel() && p.pT() > 5.0;
-      if (hard || neutrino || finalParton) keep[i] = true;
+      const bool heavyHadron = p.pT() > 2.0 && labellingFlavour(event, i);
+      if (i <= 2 || hard || neutrino || finalParton || heavyHadron) keep[i] = true;
       if (p.isResonance() || (p.idAbs() == 15 && keep[i])) {
         keep[i] = true;
         for (int daughter : p.daughterList()) keep[daughter] = true;

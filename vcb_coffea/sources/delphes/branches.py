@@ -6,6 +6,8 @@ from typing import Any
 from vcb_coffea.errors import InputError
 
 TREE = "Delphes"
+SMALL_R = "JetPUPPI"
+LARGE_R = "JetPUPPIAK8"
 CANDIDATES = "ParticleFlowCandidate"
 SOFT_DROP = "SoftDroppedP4[5]"
 
@@ -16,12 +18,12 @@ REQUIRED = {
     "Event": ("Weight",),
     "Muon": _LEPTON,
     "Electron": _LEPTON,
-    "JetPUPPI": (*_JET, "Flavor"),
-    "JetPUPPIAK8": (*_JET, SOFT_DROP),
+    SMALL_R: (*_JET, "Flavor"),
+    LARGE_R: (*_JET, SOFT_DROP),
     "PuppiMissingET": ("MET", "Phi"),
     CANDIDATES: ("fUniqueID", "PT", "Eta", "Phi", "Mass", "PID", "Charge", *_TRACK),
     "Vertex": ("Z",),
-    "Particle": ("PID", "D1", "D2", "Eta", "Phi"),
+    "Particle": ("PID", "D1", "D2", "PT", "Eta", "Phi"),
 }
 SUITABLE_CARDS = (
     "The full JetClass-II card has them (not its onlyFatJet variant), as does `vcb simulate`'s."

@@ -1,29 +1,12 @@
 """A range of Delphes events, read one leaf at a time from a tree or from NanoEvents."""
 
 from collections.abc import Collection
-from typing import Any, NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vcb_coffea.tagging.inputs import flat_indices
-
-Indices = NDArray[np.int64]
-
-
-class Lists(NamedTuple):
-    """List i is `values[starts[i] : starts[i] + counts[i]]`. The lists may have gaps between."""
-
-    starts: Indices
-    counts: Indices
-    values: NDArray[Any]
-
-    def at(self, event: Indices, index: Indices) -> NDArray[Any]:
-        """The value at each pair of a list and a position in it."""
-        return self.values.take(self.starts[event] + index)
-
-    def flat(self) -> NDArray[Any]:
-        return self.values[flat_indices(self.starts, self.counts)]
+from vcb_coffea.lists import Indices, Lists
 
 
 class Leaves(Protocol):

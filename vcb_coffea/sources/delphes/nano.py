@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vcb_coffea.errors import InputError
+from vcb_coffea.lists import Indices, Lists, offsets_of
 from vcb_coffea.sources.delphes.branches import SOFT_DROP
-from vcb_coffea.sources.delphes.leaves import Indices, Lists
-from vcb_coffea.tagging.inputs import offsets_of
 
 
 def _as_lists(array: ak.Array) -> Lists:

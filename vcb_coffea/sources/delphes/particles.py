@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vcb_coffea.errors import InputError
-from vcb_coffea.sources.delphes.branches import CANDIDATES
-from vcb_coffea.sources.delphes.leaves import Indices, Leaves
-from vcb_coffea.sources.delphes.objects import LARGE_R, Objects, delta_phi, energy_of
+from vcb_coffea.events.building.objects import Objects, delta_phi, energy_of
+from vcb_coffea.lists import Indices
+from vcb_coffea.sources.delphes.branches import CANDIDATES, LARGE_R
+from vcb_coffea.sources.delphes.leaves import Leaves
+from vcb_coffea.sources.delphes.raw import place_of
 from vcb_coffea.sources.delphes.references import resolve_references
 from vcb_coffea.tagging.inputs import (
     LARGE_R_SCALE_PT,
@@ -57,7 +58,7 @@ def jet_particles(
 
 def _refuse(leaves: Leaves, events: Indices, fault: str) -> None:
     if len(events):
-        raise InputError(f"{leaves.url}: entry {leaves.first_entry + events[0]}: {fault}")
+        raise place_of(leaves).fault(events[0], fault)
 
 
 def _build(

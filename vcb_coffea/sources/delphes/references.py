@@ -3,8 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from vcb_coffea.sources.delphes.leaves import Indices, Lists
-from vcb_coffea.tagging.inputs import flat_indices, offsets_of
+from vcb_coffea.lists import Indices, Lists, flat_indices, offsets_of
 
 ID_BITS = 24
 """The rest of a ROOT unique ID numbers the process that wrote it."""

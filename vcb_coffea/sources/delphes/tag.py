@@ -1,37 +1,41 @@
 """Select first, then infer only the jets of kept events, once for both channels."""
 
-from typing import Any
-
 import awkward as ak
-from numpy.typing import NDArray
 
 from vcb_coffea.errors import InputError, ModelError
+from vcb_coffea.events.building.assemble import assemble
+from vcb_coffea.events.building.objects import Objects
 from vcb_coffea.events.schema import JET_SCORES, Columns
-from vcb_coffea.events.tagged import TaggedChunk
-from vcb_coffea.events.totals import Totals
+from vcb_coffea.events.tagged import TaggedChunk, join
 from vcb_coffea.sources import base
 from vcb_coffea.sources.base import Chunk, TagJob
-from vcb_coffea.sources.delphes.assemble import assemble
-from vcb_coffea.sources.delphes.branches import require_branches
+from vcb_coffea.sources.delphes.branches import LARGE_R, require_branches
 from vcb_coffea.sources.delphes.leaves import Leaves
 from vcb_coffea.sources.delphes.nano import NanoLeaves
-from vcb_coffea.sources.delphes.objects import Objects
 from vcb_coffea.sources.delphes.particles import jet_particles
-from vcb_coffea.sources.delphes.select import select
-from vcb_coffea.sources.delphes.tree import open_blocks
-from vcb_coffea.sources.delphes.truth import find_truth
+from vcb_coffea.sources.delphes.raw import large_r_threshold, read_events
+from vcb_coffea.sources.delphes.tree import TreeLeaves, open_blocks
 from vcb_coffea.tagging.cards import Model
 from vcb_coffea.tagging.inference import predict
+
+_ENTRIES_FOR_A_THRESHOLD = 50_000
 
 
 def tag_chunk(chunk: Chunk, job: TagJob) -> TaggedChunk:
     """Memory does not grow with the chunk, apart from the tagged events themselves."""
-    blocks = open_blocks(chunk.url, chunk.start, chunk.stop)
-    parts = [_tag(leaves, chunk.file_id, job) for leaves in blocks]
-    if len(parts) == 1:
-        return parts[0]
-    events = ak.concatenate([part.events for part in parts])
-    return TaggedChunk(events, sum((part.totals for part in parts), Totals()))
+    made = {(r.sample.variations, r.sample.large_r_min_pt) for r in chunk.simulation}
+    variations, threshold = made.pop() if len(made) == 1 else ((), None)
+    parts = []
+    for leaves in open_blocks(chunk.url, chunk.start, chunk.stop):
+        threshold = threshold or _large_r_threshold(leaves)
+        parts.append(_tag(leaves, chunk.file_id, job, variations, threshold))
+    return join(parts)
+
+
+def _large_r_threshold(leaves: TreeLeaves) -> float:
+    """From the start of the file, so that every chunk finds the same."""
+    require_branches(leaves.names, leaves.url)
+    return large_r_threshold(leaves.head(_ENTRIES_FOR_A_THRESHOLD).read(f"{LARGE_R}.PT").flat())
 
 
 def tag_events(events: ak.Array, job: TagJob) -> TaggedChunk:
@@ -59,35 +63,25 @@ def _taggers(job: TagJob) -> tuple[Model, Model]:
     return small_r, large_r
 
 
-def _single(leaves: Leaves, name: str) -> NDArray[Any]:
-    lists = leaves.read(name)
-    if (lists.counts != 1).any():
-        raise InputError(f"{leaves.url}: {name} does not have one value for each event")
-    return lists.flat()
-
-
-def _tag(leaves: Leaves, file_id: int, job: TagJob) -> TaggedChunk:
+def _tag(
+    leaves: Leaves,
+    file_id: int,
+    job: TagJob,
+    variations: tuple[str, ...] = (),
+    large_r_min_pt: float | None = None,
+) -> TaggedChunk:
     small_r, large_r = _taggers(job)
-    if len(leaves):
-        require_branches(leaves.names, leaves.url)
-    selected = select(leaves, job.selection)
-    truth = find_truth(leaves, selected.w_candidates, job.selection.w_candidate.truth_match_dr)
+    require_branches(leaves.names, leaves.url)
 
-    def infer(jets: Objects, candidates: Objects) -> Columns:
+    def infer(jets: Objects, large_jets: Objects) -> Columns:
         longest = max(model.card.inputs.max_particles for model in (small_r, large_r))
-        jet_inputs, candidate_inputs = jet_particles(
-            leaves, jets, candidates, max_particles=longest
-        )
+        jet_inputs, large_inputs = jet_particles(leaves, jets, large_jets, max_particles=longest)
         jet_scores = predict(small_r, jet_inputs, job.backend)
-        candidate_scores = predict(large_r, candidate_inputs, job.backend)
+        large_scores = predict(large_r, large_inputs, job.backend)
         return {
             **{name: small_r.card.discriminant(name, jet_scores) for name in JET_SCORES},
-            "d_bc": large_r.card.discriminant("d_bc", candidate_scores),
+            "d_bc": large_r.card.discriminant("d_bc", large_scores),
         }
 
-    weight = _single(leaves, "Event.Weight")
-    met = {
-        "pt": _single(leaves, "PuppiMissingET.MET"),
-        "phi": _single(leaves, "PuppiMissingET.Phi"),
-    }
-    return assemble(leaves, selected, truth, infer, file_id=file_id, weight=weight, met=met)
+    raw = read_events(leaves, variations, large_r_min_pt)
+    return assemble(raw, job.selection, job.margins, infer, file_id)

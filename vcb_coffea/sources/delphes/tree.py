@@ -11,10 +11,10 @@ import uproot
 from numpy.typing import NDArray
 
 from vcb_coffea.errors import BadFileError, InputError
+from vcb_coffea.lists import Indices, Lists
 from vcb_coffea.sources.base import open_root, reading
 from vcb_coffea.sources.delphes.branches import CANDIDATES, SOFT_DROP, TREE
 from vcb_coffea.sources.delphes.deferred import described, read_tree
-from vcb_coffea.sources.delphes.leaves import Indices, Lists
 from vcb_coffea.sources.delphes.references import BYTE_COUNT_FLAG, parse_references
 
 # libdeflate gives the same bytes as zlib, in about half the time.
@@ -72,6 +72,11 @@ class TreeLeaves:
 
     def __len__(self) -> int:
         return len(self._entries)
+
+    def head(self, entries: int) -> "TreeLeaves":
+        """The file's first entries, wherever this block is."""
+        in_file = self._branch(next(iter(self._branches))).num_entries
+        return TreeLeaves(self.url, self._branches, 0, min(entries, in_file))
 
     def read(self, name: str, events: Indices | None = None) -> Lists:
         layout = self._branch(name).interpretation

@@ -1,7 +1,7 @@
 name: compact_sophon
 description: A compact large-R flavour tagger, trained on a small sample. It is not Sophon.
 truth: prongs
-jets: {min_pt: 200, max_abs_eta: 2.5, min_msd: 30, max_msd: 250}
+jets: {min_pt: 180, max_abs_eta: 2.5, min_msd: 30, max_msd: 250}
 max_particles: 64
 
 # A top quark's b with one quark of its W is a two-prong jet, as it is for Sophon.
@@ -29,7 +29,7 @@ discriminants:
 reweighting:
   bins:
     msd: [30, 50, 70, 90, 110, 140, 180, 250]
-    pt: [200, 280, 400, 550, 1000]
+    pt: [180, 280, 400, 550, 1000]
   shape: pooled
   max_weight: 3
   shares:
@@ -49,13 +49,13 @@ architecture:
   width: 48
   pair_width: 16
   num_layers: 2
-  dropout: 0.1
+  dropout: 0.03
 
 optimisation:
   optimiser: muon
   learning_rate: 3e-3
-  weight_decay: 0.15
+  weight_decay: 0.08
   decay_fraction: 0.8
   batch_size: 384
   epochs: 9
-validation_fraction: 0.04
+validation_fraction: 0.025

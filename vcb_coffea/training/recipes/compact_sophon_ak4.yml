@@ -36,24 +36,24 @@ reweighting:
   max_weight: 3
   shares:
     - {classes: [b], weight: 1}
-    - {classes: [c], weight: 1}
+    - {classes: [c], weight: 1.1}
     - {classes: [s, ud, g], weight: 1.5}
     - {classes: [tau, lepton], weight: 0.05}
 
 architecture:
   kind: vertex
-  tracks: 8
+  tracks: 10
   width: 48
   pair_width: 16
   num_layers: 2
-  dropout: 0.05
+  dropout: 0
 
 optimisation:
   optimiser: muon
   learning_rate: 3e-3
-  weight_decay: 0.15
+  weight_decay: 0.04
   decay_fraction: 0.8
   batch_size: 512
-  epochs: 14
-  examples_per_epoch: 100000
-validation_fraction: 0.03
+  epochs: 20
+  examples_per_epoch: 250000
+validation_fraction: 0.015

@@ -1,5 +1,6 @@
-"""Random numbers that belong to an event, whichever chunk or worker it lands in."""
+"""An event's identity, and random numbers that follow from it wherever the event lands."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vcb_coffea.events.arrays import flat
+from vcb_coffea.events.schema import Columns
 
 
 class Purpose(IntEnum):
@@ -28,8 +30,23 @@ def mix(state: NDArray[np.uint64], value: Any) -> NDArray[np.uint64]:
     return state ^ (state >> np.uint64(31))
 
 
+def identity_of(
+    lepton: Columns, met: Columns, numbers: Sequence[NDArray[Any]] = ()
+) -> NDArray[np.uint64]:
+    """A hash that survives copying, merging and simulating an event again.
+
+    It is of `numbers` if there are any, and else of the bits of the lepton and missing pT, which
+    every format stores and which no jet cut or tagger changes.
+    """
+    measured = (lepton["pt"], lepton["eta"], lepton["phi"], met["pt"], met["phi"])
+    state = np.zeros(len(met["pt"]), np.uint64)
+    for values in numbers or [np.asarray(v, np.float32).view(np.uint32) for v in measured]:
+        state = mix(state, values)
+    return state
+
+
 def event_hash(events: ak.Array, purpose: Purpose) -> NDArray[np.uint64]:
-    return mix(mix(flat(events.file_id, np.uint64), int(purpose)), flat(events.entry))
+    return mix(flat(events.id, np.uint64), int(purpose))
 
 
 def to_uniform(state: NDArray[np.uint64]) -> NDArray[np.float64]:
@@ -43,6 +60,12 @@ def uniform(events: ak.Array, purpose: Purpose) -> NDArray[np.float64]:
 
 def fold_of(events: ak.Array, folds: int) -> NDArray[np.int64]:
     return (uniform(events, Purpose.FOLD) * folds).astype(np.int64)
+
+
+def fold_by_entry(events: ak.Array, folds: int) -> NDArray[np.int64]:
+    """The folds of classifiers of format version 1, which follow an event's file and entry."""
+    state = mix(mix(flat(events.file_id, np.uint64), int(Purpose.FOLD)), flat(events.entry))
+    return (to_uniform(state) * folds).astype(np.int64)
 
 
 def split_of(events: ak.Array, tuning_fraction: float) -> NDArray[np.int64]:

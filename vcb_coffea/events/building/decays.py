@@ -5,41 +5,50 @@ from typing import NamedTuple
 import numpy as np
 
 from vcb_coffea.errors import InputError
-from vcb_coffea.sources.delphes.leaves import Indices, Leaves
-from vcb_coffea.tagging.inputs import flat_indices
+from vcb_coffea.events.building.objects import NONE, Objects
+from vcb_coffea.events.building.raw import GeneratorRecord, Place
+from vcb_coffea.events.schema import Quark
+from vcb_coffea.lists import Indices, flat_indices
 
 CHARM, BOTTOM, TOP, W = 4, 5, 6, 24
-NONE = -1
 _MAX_COPIES = 1000
 
 
 class Decays(NamedTuple):
-    """A row for each W boson. Quarks are positions in the event's record, or `NONE`."""
-
-    event: Indices
-    quarks: Indices
-    """(N, 3): the W's two quarks if it decays hadronically, and the b of the top it came from."""
-    flavours: Indices
-    """(N, 3): abs(PID) of those quarks, or 0."""
+    quarks: Objects
+    """With `flavour`, `role` (a `Quark`), and a `boson` that those of one W and its top share."""
+    tops: Objects
+    """With `sign`, which is negative for an antitop."""
 
 
 class _Record:
     """Particles are rows of the whole block's columns."""
 
-    def __init__(self, leaves: Leaves) -> None:
-        pid, d1, d2 = (leaves.read(f"Particle.{name}") for name in ("PID", "D1", "D2"))
+    def __init__(self, record: GeneratorRecord, place: Place) -> None:
+        pid, d1, d2 = (record.read(name) for name in ("pid", "first_daughter", "last_daughter"))
         if not (np.array_equal(pid.counts, d1.counts) and np.array_equal(pid.counts, d2.counts)):
-            raise InputError(f"{leaves.url}: the leaves of Particle differ in length")
-        self.kind, self.starts = np.abs(pid.values), pid.starts
-        self._leaves, self._counts, self._d1, self._d2 = leaves, pid.counts, d1.values, d2.values
+            raise InputError(f"{place.url}: the leaves of the generator record differ in length")
+        self.pid, self.kind, self.starts = pid.values, np.abs(pid.values), pid.starts
+        self._record, self._place = record, place
+        self._counts, self._d1, self._d2 = pid.counts, d1.values, d2.values
 
     def event_of(self, particles: Indices) -> Indices:
         return np.searchsorted(self.starts, particles, side="right") - 1
 
+    def objects(self, particles: Indices) -> Objects:
+        event = self.event_of(particles)
+        index = particles - self.starts[event]
+        pt, eta, phi = (
+            self._record.read(leaf).at(event, index).astype(np.float64)
+            for leaf in ("pt", "eta", "phi")
+        )
+        return Objects("generator", event, index, pt, eta, phi, 0 * pt)
+
     def _broken(self, event: int) -> InputError:
-        return InputError(
-            f"{self._leaves.url}: entry {self._leaves.first_entry + event}: the generator record "
-            "lacks the decay of a top or W. Keep the whole Particle branch, or renumber D1 and D2."
+        return self._place.fault(
+            event,
+            "the generator record lacks the decay of a top or W. Keep the whole Particle branch, "
+            "or renumber D1 and D2.",
         )
 
     def daughter(self, mothers: Indices, lowest: int, highest: int, nth: int = 0) -> Indices:
@@ -77,17 +86,27 @@ class _Record:
         return copies.compress(self.last_copies(copies, kind) == copies)
 
 
-def trace_decays(leaves: Leaves) -> Decays:
-    """Follow each top and W to its last copy through D1 and D2."""
-    record = _Record(leaves)
+def trace_decays(generated: GeneratorRecord | None, place: Place) -> Decays:
+    """Follow each top and W to its last copy, and take its quarks."""
+    if generated is None:
+        return Decays(Objects.none("flavour", "role", "boson"), Objects.none("sign"))
+    record = _Record(generated, place)
     tops, bosons = record.decaying(TOP), record.decaying(W)
+    # For each W: its two quarks if it decays hadronically, and the b of the top it came from.
     quarks = np.full((len(bosons), 3), NONE)
     quarks[:, 1] = record.daughter(bosons, 1, BOTTOM, nth=1)
-    quarks[:, 0] = np.where(quarks[:, 1] == NONE, NONE, record.daughter(bosons, 1, BOTTOM))
+    hadronic = quarks[:, 1] != NONE
+    quarks[:, 0] = np.where(hadronic, record.daughter(bosons, 1, BOTTOM), NONE)
     from_top = record.daughter(tops, W, W)
     rows = np.searchsorted(bosons, record.last_copies(from_top[from_top != NONE], W))
     quarks[rows, 2] = record.daughter(tops[from_top != NONE], BOTTOM, BOTTOM)
 
-    event, exists = record.event_of(bosons), quarks != NONE
-    positions = np.where(exists, quarks - record.starts[event, None], NONE)
-    return Decays(event, positions, np.where(exists, record.kind[quarks], 0).astype(np.int64))
+    role = np.where(record.kind[quarks] % 2, Quark.W_DOWN, Quark.W_UP).astype(np.int8)
+    role[:, 2] = np.where(hadronic, Quark.HADRONIC_TOP_B, Quark.LEPTONIC_TOP_B)
+    exists = quarks != NONE
+    return Decays(
+        record.objects(quarks[exists]).with_columns(
+            flavour=record.kind[quarks[exists]], role=role[exists], boson=np.nonzero(exists)[0]
+        ),
+        record.objects(tops).with_columns(sign=np.sign(record.pid[tops])),
+    )

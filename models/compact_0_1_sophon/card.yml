@@ -1,0 +1,13 @@
+format_version: 1
+name: compact_sophon
+kind: large_r
+inputs: {max_particles: 64}
+classes: [bb, bc, bq, cc, cs, qq, bqq, bcs, qcd_b, qcd_c, qcd_light]
+groups:
+  bqq: [bqq, bcs]
+  qcd: [qcd_*]
+discriminants: {d_bc: bc / (bc + bq + cs + bqq + qcd), bb_vs_qcd: bb / (bb + qcd), cc_vs_qcd: cc / 
+    (cc + qcd), bc_vs_qcd: bc / (bc + qcd)}
+origin: A compact large-R flavour tagger, trained on a small sample. It is not Sophon. Trained by 
+  vcb train on 116542 jets.
+sha256: 4256ae141a5bc020f76756377a64d8dcea30181e068b2b1b5ba8f169ee7271a1

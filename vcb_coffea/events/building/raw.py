@@ -1,0 +1,81 @@
+"""What a reader of any file format hands over."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vcb_coffea.errors import InputError
+from vcb_coffea.events.building.objects import Objects
+from vcb_coffea.events.topologies import TOPOLOGIES
+from vcb_coffea.lists import Indices, Lists
+
+RecordLeaf = Literal["pid", "first_daughter", "last_daughter", "mother", "pt", "eta", "phi"]
+
+
+class Place(NamedTuple):
+    """Where a block of events stands, for errors to name."""
+
+    url: str
+    first_entry: int
+
+    def fault(self, event: int, problem: str) -> InputError:
+        return InputError(f"{self.url}: entry {self.first_entry + event}: {problem}")
+
+    def require(self, good: NDArray[np.bool_], event: Indices, problem: str) -> None:
+        """`good` and `event` have a value for each object."""
+        if not good.all():
+            raise self.fault(event[~good][0], problem)
+
+    def checked(self, branch: str, lists: Lists) -> Lists:
+        """A NaN would fail every cut, and its object would vanish unnoticed."""
+        if lists.values.dtype.kind == "f" and not np.isfinite(lists.values).all():
+            self.require(np.isfinite(lists.flat()), lists.places()[0], f"{branch} is not finite")
+        return lists
+
+
+@dataclass(frozen=True)
+class GeneratorRecord:
+    """The generator's particles. Links are positions in the event, or negative."""
+
+    read: Callable[[RecordLeaf], Lists]
+    has_hadrons: bool
+    """If not, `mother` is never read."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RawEvents:
+    """A block of events before any cut. Plain arrays have a value for each event."""
+
+    place: Place
+    weight: NDArray[Any]
+    met: Mapping[str, NDArray[Any]]
+    muons: Objects
+    """With `isolation`, as have the electrons."""
+    electrons: Objects
+    jets: Objects
+    """With `flavour`, and with `hadron_flavour` if the file has its own."""
+    large_jets: Objects
+    """With `msd`."""
+    record: GeneratorRecord | None
+    """None for real data."""
+    variations: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    """Other generator weights by name, as ratios to the nominal one."""
+    generator_jets: Objects | None = None
+    generator_large_jets: Objects | None = None
+    """With `msd`, or with 0 there if it is not known."""
+    large_r_min_pt: float = 0.0
+    """The file may lack large-R jets below this pT."""
+    channels: tuple[str, ...] = tuple(TOPOLOGIES)
+    """The topologies for which the file has complete events."""
+    n_leptons: NDArray[Any] | None = None
+    """For a file that counts selected leptons and stores only the first."""
+    has_fatjet: NDArray[Any] | None = None
+    """For a file that says whether there is a large-R jet, and does not store it."""
+    identity: tuple[NDArray[Any], ...] = ()
+    """Numbers that name each event for good, as run and event numbers do for real data."""
+
+    def __len__(self) -> int:
+        return len(self.weight)

@@ -1,0 +1,86 @@
+"""Reading flat trees, whose branches are named `Collection_leaf`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import awkward as ak
+import numpy as np
+from numpy.typing import NDArray
+
+from vcb_coffea.errors import InputError
+from vcb_coffea.events.building.objects import Objects
+from vcb_coffea.events.building.raw import Place
+from vcb_coffea.lists import Lists, lists_of
+from vcb_coffea.sources.base import Chunk, reading
+
+
+def branch_names(tree: Any) -> dict[str, str]:
+    """The key of each branch. An RNTuple may nest `Jet_pt` as `Jet.pt`."""
+    keys = tree.keys()
+    return {key.replace(".", "_"): key for key in keys} | {key: key for key in keys}
+
+
+class Branches:
+    """A chunk's entries of a TTree or an RNTuple, read as they are asked for."""
+
+    def __init__(self, tree: Any, chunk: Chunk) -> None:
+        self.place = Place(chunk.url, chunk.start)
+        self._tree, self._chunk, self._keys = tree, chunk, branch_names(tree)
+        self._read: dict[str, Lists] = {}
+
+    def __len__(self) -> int:
+        return self._chunk.stop - self._chunk.start
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._keys
+
+    def require(self, names: Iterable[str]) -> None:
+        if missing := sorted(name for name in set(names) if name not in self):
+            raise InputError(f"{self.place.url}: lacks the branches {', '.join(missing[:6])}")
+
+    def __getitem__(self, name: str) -> Lists:
+        """A list for each entry; for a plain number, a list of one."""
+        if name not in self._read:
+            self.require([name])
+            chunk = self._chunk
+            with reading(chunk.url):
+                branch = self._tree[self._keys[name]]
+                array = branch.array(entry_start=chunk.start, entry_stop=chunk.stop)
+            counts = ak.num(array).to_numpy() if array.ndim > 1 else np.ones(len(array), np.int64)
+            lists = lists_of(counts, ak.ravel(array).to_numpy())
+            self._read[name] = self.place.checked(name, lists)
+        return self._read[name]
+
+    def beside(self, first: str, name: str) -> NDArray[Any]:
+        """The values of a branch that belongs to the same objects as `first`."""
+        if not np.array_equal(self[first].counts, self[name].counts):
+            raise InputError(f"{self.place.url}: {name} is not as long as its collection")
+        return self[name].values
+
+    def objects(self, prefix: str, has_mass: bool = True, **more: str) -> Objects:
+        """A collection, with the branches that `more` names as further columns."""
+        first = f"{prefix}_pt"
+        names = ("pt", "eta", "phi", "mass") if has_mass else ("pt", "eta", "phi")
+        self.require([*(f"{prefix}_{name}" for name in names), *more.values()])
+        pt, eta, phi, *mass = (self.beside(first, f"{prefix}_{n}").astype(float) for n in names)
+        columns = {column: self.beside(first, name) for column, name in more.items()}
+        event, index = self[first].places()
+        return Objects(prefix, event, index, pt, eta, phi, mass[0] if mass else 0 * pt, columns)
+
+    def score(self, first: str, name: str, not_run: tuple[float, ...] = ()) -> NDArray[np.float64]:
+        """A probability. Where it is one of `not_run`, the tagger did not run, and it is 0."""
+        values = self.beside(first, name).astype(np.float64)
+        values[np.isin(values, not_run)] = 0
+        # Sums of probabilities in single precision can pass 1 by a rounding.
+        good = (values >= 0) & (values <= 1.001)
+        self.place.require(good, self[name].places()[0], f"{name} is not between 0 and 1")
+        return values
+
+
+def ratio(numerator: NDArray[Any], others: Iterable[NDArray[Any]]) -> NDArray[np.float64]:
+    """numerator / (numerator + others), and 0 where the numerator is."""
+    total = np.sum([numerator, *others], axis=0, dtype=np.float64)
+    found: NDArray[np.float64] = np.divide(
+        numerator, total, out=np.zeros_like(total), where=numerator != 0
+    )
+    return found
