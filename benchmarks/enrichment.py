@@ -16,7 +16,7 @@ from rich.console import Console
 from rich.table import Table
 
 import vcb_coffea as vcb
-from vcb_coffea.channels.regions import REGIONS, derive_thresholds, region_of
+from vcb_coffea.channels.tags import TAGS, derive_thresholds, region_of
 from vcb_coffea.config.channels import RegionEfficiencies
 from vcb_coffea.events.arrays import flat
 from vcb_coffea.simulation.environment import Environment
@@ -31,8 +31,8 @@ SAMPLES = {
         (PLAIN | {"w_decay": "cq", "pt": pt}, events)
         for pt, events in (("0,120", 800), ("120,200", 1200), ("200,300", 3000), ("300,inf", 2000))
     ],
-    "resolved": [({"enrich": "resolved"}, 12_000)],
-    "boosted": [({"enrich": "boosted"}, 6000)],
+    "resolved": [({"enrich": "resolved"}, 90_000)],
+    "boosted": [({"enrich": "boosted"}, 18_000)],
 }
 
 
@@ -40,20 +40,24 @@ def make(work: Path, name: str, size: float, workers: int) -> tuple[ak.Array, fl
     """The tagged events with `pb`, their weight as a cross section, and the CPU-seconds spent."""
     parts, seconds = [], 0.0
     for options, events in SAMPLES[name]:
-        (piece,) = slices_from("ttbar", name=name, **options)
+        # Under their process's own name, the enriched events are the reference production's first.
+        sample = "ttbar" if "enrich" in options else name
+        (piece,) = slices_from("ttbar", name=sample, **options)
         if not piece.enrich:
             piece = piece.model_copy(update={"pythia": ("UncertaintyBands:doVariations = off",)})
         arguments = {"events_per_job": 6000, "workers": workers}
-        (record,) = produce([piece], work, round(size * events), Environment.find(), **arguments)
+        (record,) = produce(
+            [piece], work / name, round(size * events), Environment.find(), **arguments
+        )
         seconds += sum(job.cpu_seconds for job in record.jobs)
         tagged = vcb.tag_files(
-            work / name / piece.name / "*.root",
+            work / name / sample / piece.name / "*.root",
             work / "tagged" / name / piece.name,
             sophon="compact",
             sophon_ak4="compact",
             options=vcb.RunOptions(workers=0, progress=False),
         )
-        found = vcb.open_events([file.location for some in tagged.pieces.values() for file in some])
+        found = vcb.open_events([file.location for some in tagged.files.values() for file in some])
         scale = record.cross_section / found.attrs["totals"].sum_weights
         parts.append(ak.with_field(found, found.weight * scale, "pb"))
     return ak.concatenate(parts), seconds
@@ -86,7 +90,7 @@ def resolved_quantities(events: ak.Array, thresholds) -> dict[str, tuple[float, 
 
     def tag_rate(flavour: int, name: str) -> tuple[float, float]:
         among = jets.hadron_flavour == flavour
-        tagged = ak.sum(among & (region == REGIONS.index(name)), axis=1)
+        tagged = ak.sum(among & (region == TAGS.index(name)), axis=1)
         return ratio(events, tagged, ak.sum(among, axis=1))
 
     extra_b = events[events.extra_flavour == 5]
@@ -102,7 +106,7 @@ def resolved_quantities(events: ak.Array, thresholds) -> dict[str, tuple[float, 
         "b jets in B1": tag_rate(5, "B1"),
         "c jets in C1": tag_rate(4, "C1"),
         "Light jets in C2": tag_rate(0, "C2"),
-        "Three tags, share": ratio(events, ak.sum(region != REGIONS.index("N"), axis=1) >= 3),
+        "Three tags, share": ratio(events, ak.sum(region != TAGS.index("N"), axis=1) >= 3),
     }
 
 
@@ -164,7 +168,7 @@ def speed(samples: dict[str, ak.Array], seconds: dict[str, float]) -> Table:
 
 @click.command(help=__doc__)
 @click.argument("work", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--size", default=1.0, help="A factor on every sample. 1 is half a core-hour.")
+@click.option("--size", default=1.0, help="A factor on every sample. 1 is about a core-hour.")
 @click.option("--workers", default=1)
 def main(work: Path, size: float, workers: int) -> None:
     samples, seconds = {}, {}

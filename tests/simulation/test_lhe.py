@@ -43,7 +43,8 @@ def test_resonances_follow_their_settings():
 def test_jobs_share_out_a_compressed_windows_file(tmp_path):
     text, path = generated(), tmp_path / "my events.LHE.GZ"
     path.write_bytes(gzip.compress(text.replace("\n", "\r\n").encode()))
-    assert lhe.survey(path) == (7, 1)
+    survey = lhe.survey(path)
+    assert (survey.events, survey.scale, survey.energy) == (7, 1, 13)
     found = []
     for first in (0, 3, 6):
         lhe.copy_events(path, first, 3, tmp_path / "part.lhe")

@@ -1,6 +1,7 @@
 import itertools
 
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -62,6 +63,26 @@ def test_snippet_is_an_analysis_file(tmp_path):
     assert samples["ttbar"].slices["pt200-inf"].cross_section == 7.5
 
 
+def test_snippet_gives_each_enriched_slice_its_channel(tmp_path):
+    for channel in ("resolved", "boosted"):
+        save(tmp_path, slices_from("ttbar", enrich=channel)[0])
+    slices = yaml.safe_load(snippet(tmp_path))["samples"]["ttbar"]["slices"]
+    assert {name: entry["channels"] for name, entry in slices.items()} == {
+        "resolved": "resolved",
+        "boosted": "boosted",
+    }
+
+
+def test_snippet_has_each_charged_higgs_mass_as_a_search(tmp_path):
+    for mass in ("130", "92.5"):
+        save(tmp_path, slices_from("ttbar_hplus", mass=mass)[0])
+    text = snippet(tmp_path)
+    samples = yaml.safe_load(text)["samples"]
+    assert set(samples) == {"ttbar_hplus_130", "ttbar_hplus_92p5"}
+    assert all(entry["role"] == "search" and "replaces" not in entry for entry in samples.values())
+    assert "INCOMPLETE" not in text
+
+
 def test_snippet_names_a_missing_slice(tmp_path):
     save(tmp_path, slices_from("ttbar", w_decay="cq")[0])
     assert "INCOMPLETE: ttbar has no slice for pT from 0 to inf GeV with W → uq" in snippet(
@@ -71,7 +92,7 @@ def test_snippet_names_a_missing_slice(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [('{"format_version": 2}', "version 2"), ("[", "damaged"), ("[]", "damaged")],
+    [('{"format_version": 3}', "version 3"), ("[", "damaged"), ("[]", "damaged")],
 )
 def test_unreadable_manifest(tmp_path, text, message):
     (tmp_path / "manifest.json").write_text(text)

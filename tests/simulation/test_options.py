@@ -50,6 +50,13 @@ def test_no_two_jobs_share_a_seed():
     assert len(set(seeds)) == len(seeds) == 64
 
 
+def test_seeds_and_digests_outlive_new_settings():
+    """A sample that was begun earlier can be resumed only while these stay."""
+    (piece,) = slices_from("ttbar")
+    assert (piece.digest(), piece.job_seed(0, 0)) == ("10f6f5c70bbf90df", 321402074)
+    assert "mass" not in piece.identity()
+
+
 @pytest.mark.parametrize(
     ("process", "options", "message"),
     [
@@ -64,6 +71,14 @@ def test_no_two_jobs_share_a_seed():
         ("ttbar", {"name": "../up"}, "name"),
         ("ttbar", {"mass": "125"}, "for resonances"),
         ("ttbar", {"pile_up": 1e6}, "200"),
+        ("ttbar", {"energy": 7.0}, "13, 13.6 or 14"),
+        ("qcd", {"enrich": "boosted"}, "--enrich is for"),
+        ("ttbar_hplus", {}, "one mass"),
+        ("ttbar_hplus", {"mass": "80,130"}, "one mass"),
+        ("ttbar_hplus", {"mass": "170"}, "60 to 160"),
+        ("ttbar_hplus", {"mass": "nan"}, "finite"),
+        ("ttbar_hplus", {"mass": "130", "decays": "bb"}, "for resonances"),
+        ("ttbar_hplus", {"mass": "130", "w_decay": "cq"}, "no slices in W flavour"),
         ("wjets", {"w_decay": "cq"}, "no slices in W flavour"),
         ("qcd", {"pt": "0,100"}, "20 GeV"),
         ("lhe", {}, "--lhe"),
@@ -86,6 +101,21 @@ def test_pythia_settings_saved_on_windows(tmp_path):
         path.write_text(line)
         with pytest.raises(ConfigError, match="sets itself"):
             slices_from("ttbar", pythia=path)
+
+
+@pytest.mark.parametrize(
+    ("process", "options", "text", "message"),
+    [
+        ("ttbar", {"enrich": "resolved"}, "PartonShowers:model = 2", "does not go with --enrich"),
+        ("ttbar_hplus", {"mass": "130"}, "37:m0 = 90", "sets itself"),
+        ("ttbar", {}, "Beams:LHEF = events.lhe", "vcb simulate lhe"),
+        ("qcd", {}, "Main:subrun = 0\nTune:pp = 5\nMain:subrun = 1\nTune:pp = 14", "subruns"),
+    ],
+)
+def test_pythia_settings_that_contradict_the_command(tmp_path, process, options, text, message):
+    (tmp_path / "more.cmnd").write_text(text)
+    with pytest.raises(ConfigError, match=message):
+        slices_from(process, pythia=tmp_path / "more.cmnd", **options)
 
 
 def test_missing_installation_says_how_to_get_one(tmp_path):

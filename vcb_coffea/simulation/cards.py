@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from vcb_coffea.simulation.commands import value_of
-from vcb_coffea.simulation.processes import ENERGIES, PROCESSES, w_channels
+from vcb_coffea.simulation.processes import ENERGIES, PROCESSES, hplus_decays, w_channels
 from vcb_coffea.simulation.settings import Slice
 
 LHE_FILE = "events.lhe"
@@ -29,7 +29,7 @@ _VARIED_SHOWER = [
 ]
 _ENRICHED_SHOWER = [
     "Enhancements:doEnhance = on",
-    "EnhancedSplittings:List = {fsr:G2BB=2,isr:Q2GQ=2}",  # the driver sets these anew at each step
+    "EnhancedSplittings:List = {fsr:G2BB=2}",  # the driver sets this anew at each step
     "Check:abortIfVeto = on",  # so that each try starts with fresh weights
 ]
 
@@ -82,6 +82,8 @@ def event_settings(piece: Slice, matching: Sequence[str] = ()) -> list[str]:
         lines += _ENRICHED_SHOWER
     if process.leptonic_w is not None:
         lines += w_channels(piece.w_decay, process.leptonic_w)
+    if piece.mass is not None:
+        lines += hplus_decays(piece.mass)
     if not is_complete(piece):
         lines.append("Vcb:pruneRecord = on")
     lines += [*matching, *piece.pythia]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vcb_coffea import files
 from vcb_coffea.errors import ConfigError
-from vcb_coffea.simulation.processes import PROCESSES
+from vcb_coffea.simulation.processes import HPLUS, PROCESSES
 
 # What Pythia's example programs take from a file, and `vcb simulate` from its options.
 _SUPERSEDED = ("main:", "lhefinputs:", "beams:lhef", "beams:frametype", "beams:newlhefsameinit")
@@ -17,6 +17,7 @@ _OURS = (
 )
 # The higher-order totals are for proton collisions and for our decays.
 _BEHIND_TOTALS = ("beams:", "phasespace:", "24:", "6:on", "6:off")
+_BEHIND_HPLUS = ("37:", "6:addchannel", "6:mmin")
 # Enrichment follows the default shower to its end, and decides how rare its branchings are.
 _BEHIND_ENRICHMENT = (
     *("partonshowers:model", "enhance", "partonlevel:all", "partonlevel:earlyresdec"),
@@ -59,10 +60,20 @@ def superseded_lines(path: Path) -> list[str]:
     return [line for line in _lines(path) if _has_key(line, _SUPERSEDED)]
 
 
+def _refuse_subruns(path: Path) -> None:
+    """Settings that are meant for one of several event files would apply to all."""
+    lines = _lines(path)
+    starts = [index for index, line in enumerate(lines) if _has_key(line, ("main:subrun ",))]
+    if len(starts) > 1 and not all(_has_key(line, _SUPERSEDED) for line in lines[starts[0] :]):
+        raise ConfigError(f"{path}: its subruns have their own settings; give each its own command")
+
+
 def read_commands(path: Path, process: str, enriched: bool) -> tuple[str, ...]:
     """The settings of a command file, without those that the command's options supersede."""
     settings = tuple(line for line in _lines(path) if not _has_key(line, _SUPERSEDED))
     reserved = _OURS + (_BEHIND_TOTALS if PROCESSES[process].total else ())
+    reserved += _BEHIND_HPLUS if process == HPLUS else ()
+    _refuse_subruns(path)
     for line in settings:
         if _has_key(line, reserved):
             raise ConfigError(f"{path}: remove '{line}', which vcb simulate sets itself")

@@ -78,7 +78,9 @@ class Runner:
         seed = piece.job_seed(span.start, attempt)
         with _work_folder(folder) as work:
             if piece.lhe:
-                lhe.copy_events(Path(piece.lhe.path), span.start, len(span), work / cards.LHE_FILE)
+                source, part = Path(piece.lhe.path), work / cards.LHE_FILE
+                has_weights = bool(order.lhe_weights)
+                lhe.copy_events(source, span.start, len(span), part, has_weights=has_weights)
             elif piece.resonances and piece.pt_max:
                 # With spares for the few that Pythia cannot shower.
                 count, pt = len(span) + len(span) // 50 + 10, (piece.pt_min, piece.pt_max)
@@ -149,7 +151,7 @@ def file_name(first_event: int) -> str:
 def _cause(output: list[str], status: int) -> str:
     ours = [line.removeprefix("failed: ").strip() for line in output if line.startswith("failed: ")]
     theirs = [f"  {line.strip()}" for line in output if line.startswith("pythia: ")]
-    return "\n".join([ours[0], *theirs[:5]]) if ours else f"a job ended with status {status}"
+    return "\n".join([ours[0] if ours else f"a job ended with status {status}", *theirs[:5]])
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from vcb_coffea.errors import InputError
 _EVENT = re.compile(rb"\s*<event[\s>]")
 _INIT = re.compile(rb"<init(?:\s[^>]*)?>")
 _WEIGHT_ID = re.compile(r"<(?:wgt|weight)\s[^>]*?\bid\s*=\s*['\"]([^'\"]*)")
+_FIRST_VERSION = re.compile(rb"(<LesHouchesEvents\s+version\s*=\s*['\"])1\.0")
 _END = b"</LesHouchesEvents>"
 
 
@@ -104,9 +105,15 @@ def survey(path: Path) -> Survey:
     return Survey(count, scale, energy, text, weights, partons)
 
 
-def copy_events(path: Path, first: int, count: int, destination: Path) -> None:
+def copy_events(
+    path: Path, first: int, count: int, destination: Path, *, has_weights: bool = False
+) -> None:
     blocks = _blocks(path)
+    header = next(blocks)
+    if has_weights:
+        # Some generators write weights into files of version 1, where Pythia does not read them.
+        header = _FIRST_VERSION.sub(rb"\g<1>3.0", header)
     with destination.open("wb") as stream:
-        stream.write(next(blocks))
+        stream.write(header)
         stream.writelines(itertools.islice(blocks, first, first + count))
         stream.write(_END + b"\n")

@@ -73,6 +73,9 @@ class Manifest(BaseModel):
             stored = json.loads(path.read_bytes())
             files.check_format_version(stored.get("format_version"), FORMAT_VERSION, path)
             # Version 2 only adds fields, whose defaults are what version 1 did.
-            return cls.model_validate(stored | {"format_version": FORMAT_VERSION})
+            return cls.model_validate(stored)
         except (ValueError, AttributeError, ValidationError) as error:
-            raise FormatError(f"{path}: damaged, or not a sample's manifest") from error
+            raise FormatError(
+                f"{path}: damaged, or not a sample's manifest. Move it away, and repeat the "
+                "slice's command to rebuild it from the files."
+            ) from error

@@ -29,11 +29,17 @@ def _jet_matching(piece: Slice, survey: Survey, scheme: float) -> list[str]:
     own, xqcut = piece.pythia, _run_card(survey.header, "xqcut")
     if scheme == _FXFX and not is_on(own, "JetMatching:doFxFx"):
         raise ConfigError("the file is for FxFx merging; give its settings with --pythia")
+    if not scheme and is_on(own, "JetMatching:setMad"):
+        raise ConfigError(
+            "JetMatching:setMad = on matches nothing, as the file's header has no ickkw = 1. "
+            "Turn it off, and give JetMatching:qCut."
+        )
     if not xqcut and value_of(own, "JetMatching:qCut") is None:
         raise ConfigError("the file's header has no xqcut, so give JetMatching:qCut with --pythia")
     heaviest = value_of(own, "JetMatching:nQmatch") or _run_card(survey.header, "maxjetflavor") or 5
     return [
         f"{_MERGE} = on",
+        "Check:abortIfVeto = on",  # or an event would inherit the weights of those vetoed before it
         "JetMatching:setMad = off",
         "JetMatching:coneRadius = 1",
         "JetMatching:etaJetMax = 10",

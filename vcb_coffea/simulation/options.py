@@ -7,7 +7,7 @@ from typing import Any
 
 from vcb_coffea.errors import ConfigError
 from vcb_coffea.simulation.commands import read_commands
-from vcb_coffea.simulation.processes import PROCESSES
+from vcb_coffea.simulation.processes import HPLUS, PROCESSES
 from vcb_coffea.simulation.resonances import MIXTURES
 from vcb_coffea.simulation.settings import Slice, UserFile
 
@@ -40,9 +40,15 @@ def slices_from(
     repeated = len(set(flavours)) < len(flavours) or ("all" in flavours and len(flavours) > 1)
     if not flavours or repeated:
         raise ConfigError("--w-decay takes all, or some of cq, uq and cb, each once")
+    default_name = process
+    if process == HPLUS:
+        if len(masses := _numbers(mass or "", "--mass")) != 1:
+            raise ConfigError(f"{HPLUS} takes one mass in GeV, such as --mass 130")
+        settings["mass"], mass = masses[0], None
+        default_name = f"{process}_{masses[0]:g}".replace(".", "p")
     settings |= {
         "process": process,
-        "sample": process if name is None else name,
+        "sample": default_name if name is None else name,
         "lhe": lhe and UserFile.at(lhe),
         "card": card and UserFile.at(card),
         "pythia": read_commands(pythia, process, bool(settings.get("enrich"))) if pythia else (),

@@ -1,11 +1,19 @@
 """The processes on offer: their Pythia settings and higher-order cross sections."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
 VCB = 0.041
 SEMILEPTONIC = 0.438
 """Share of W pairs in which exactly one decays to a lepton, taus included."""
+LEPTONIC = (1 - math.sqrt(1 - 2 * SEMILEPTONIC)) / 2
+"""The leptonic branching fraction of one W that gives that share."""
+
+HPLUS = "ttbar_hplus"
+HPLUS_BRANCHING = 0.001
+"""B(t → H± b) × B(H± → cb), to which that process is normalised."""
+HPLUS_MASSES = (60.0, 160.0)
 
 ENERGIES = (13.0, 13.6, 14.0)
 """In TeV. The higher-order totals are for the first."""
@@ -41,6 +49,23 @@ def w_channels(decay: WDecay, leptonic: float) -> list[str]:
     ]
 
 
+def hplus_mass(mass: float) -> str:
+    return f"37:m0 = {mass!r}"
+
+
+def hplus_decays(mass: float) -> list[str]:
+    """Either top may decay either way. Asking for one leptonic W then leaves one of each."""
+    return [
+        hplus_mass(mass),
+        "37:mWidth = 0.01",
+        "37:oneChannel = 1 1 100 4 -5",
+        "6:oneChannel = 1 0.5 100 24 5",
+        "6:addChannel = 1 0.5 100 37 5",
+        # A pair of tops too light for the decay would be drawn again for ever.
+        f"6:mMin = {max(mass + 6, 86)}",
+    ]
+
+
 @dataclass(frozen=True)
 class Process:
     settings: tuple[str, ...]
@@ -62,8 +87,9 @@ class Process:
 
 _TOP_PAIR = ("Top:gg2ttbar = on", "Top:qqbar2ttbar = on")
 _LEPTONIC_W = ("24:onMode = off", "24:onIfAny = 11 13 15")
+_TOP_PAIR_TOTAL = 832.0
 _W_PAIRS = {
-    "ttbar": (_TOP_PAIR, 832.0, 1.0),
+    "ttbar": (_TOP_PAIR, _TOP_PAIR_TOTAL, 1.0),
     "tw": (("Vcb:tW = on",), 71.7, 2.0),
     "ww": (("WeakDoubleBoson:ffbar2WW = on",), 118.7, 3.0),
 }
@@ -79,6 +105,10 @@ PROCESSES: dict[str, Process] = {
     for name, (settings, total, generosity) in _W_PAIRS.items()
     for suffix in ("", "_cb")
 } | {
+    HPLUS: Process(
+        (*_TOP_PAIR, *_LEPTONIC_W, "Vcb:oneLeptonicW = on"),
+        total=_TOP_PAIR_TOTAL * 2 * HPLUS_BRANCHING * LEPTONIC,
+    ),
     "wjets": Process(
         ("WeakBosonAndParton:qqbar2Wg = on", "WeakBosonAndParton:qg2Wq = on", *_LEPTONIC_W),
         total=61526.7,

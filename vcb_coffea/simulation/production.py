@@ -26,6 +26,7 @@ from vcb_coffea.simulation.snippet import manifests_of
 
 MAX_JOBS = 100_000
 MAX_MINIMUM_BIAS_EVENTS = 20_000
+_SAME_IN_A_SAMPLE = ("process", "mass", "energy", "pile_up")
 
 
 class _Task(NamedTuple):
@@ -88,8 +89,8 @@ def _check_against_existing(piece: Slice, output: Path) -> None:
         old = record.slice
         where = output / old.sample / old.name
         before, now = old.identity(), piece.identity()
-        must_agree = now if old.name == piece.name else ("process", "energy", "pile_up")
-        if changed := [key for key in must_agree if now[key] != before[key]]:
+        must_agree = now if old.name == piece.name else _SAME_IN_A_SAMPLE
+        if changed := [key for key in must_agree if now.get(key) != before.get(key)]:
             raise ConfigError(
                 f"{where} was made with another {changed[0]}. "
                 "Repeat its settings, or choose another --name."
@@ -114,6 +115,8 @@ def _prepare(
     remove_abandoned_work(folder)
     if (folder / manifest.NAME).exists():
         record = Manifest.load(folder)
+        if record.format_version < manifest.FORMAT_VERSION:
+            return _require_complete(record, folder, events)
         record.slice = piece
     else:
         record = Manifest(slice=piece, lhe_scale=survey.scale if survey else 1.0)
@@ -129,6 +132,16 @@ def _prepare(
         energy = survey.energy if survey else piece.energy
         runner.minimum_bias(folder / cards.PILE_UP_FILE, pool, piece.job_seed("pile-up"), energy)
         record.minimum_bias_events = pool
+    return record
+
+
+def _require_complete(record: Manifest, folder: Path, events: int) -> Manifest:
+    """New files would differ from an older release's in truth, weights and jet thresholds."""
+    if record.missing(events, events) or not all((folder / j.file).exists() for j in record.jobs):
+        raise ConfigError(
+            f"{folder} was made by release 0.1.0, whose files hold less than today's, so it "
+            "cannot be added to. It stays usable as it is. For more events, choose another --name."
+        )
     return record
 
 

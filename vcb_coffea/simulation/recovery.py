@@ -1,5 +1,6 @@
 """Taking up a slice's folder again. Nothing is deleted but a job's own unfinished work."""
 
+import itertools
 import re
 import shutil
 from pathlib import Path
@@ -45,4 +46,10 @@ def finished_jobs(record: Manifest, folder: Path) -> list[Job]:
                     "with these settings. Move it away, or choose another --name."
                 )
             jobs.append(job)
-    return sorted(jobs, key=lambda job: job.first)
+    jobs.sort(key=lambda job: job.first)
+    for one, other in itertools.pairwise(jobs):
+        if one.first + one.size > other.first:
+            raise ConfigError(
+                f"{folder}: {one.file} and {other.file} cover the same events. Move one away."
+            )
+    return jobs

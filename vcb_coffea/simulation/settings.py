@@ -3,13 +3,20 @@
 import hashlib
 import re
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from vcb_coffea.config.base import Section
 from vcb_coffea.errors import ConfigError
-from vcb_coffea.simulation.processes import ENERGIES, PROCESSES, Enrichment, WDecay
+from vcb_coffea.simulation.processes import (
+    ENERGIES,
+    HPLUS,
+    HPLUS_MASSES,
+    PROCESSES,
+    Enrichment,
+    WDecay,
+)
 from vcb_coffea.simulation.resonances import Resonances
 
 MAX_PT = 3000.0
@@ -53,12 +60,26 @@ class Slice(Section):
     enrich: Enrichment | None = None
     energy: float = ENERGIES[0]
     """In TeV. A Les Houches file brings its own."""
+    mass: float | None = None
+    """Of the charged Higgs boson, in GeV."""
+
+    @model_serializer(mode="wrap")
+    def _dump(self, handler: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Only the process that has a mass states one."""
+        fields: dict[str, Any] = handler(self)
+        if self.mass is None:
+            fields.pop("mass", None)
+        return fields
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.process not in PROCESSES:
             raise ValueError(f"unknown process '{self.process}'; use {', '.join(PROCESSES)}")
         process = PROCESSES[self.process]
+        if (self.mass is None) == (self.process == HPLUS):
+            raise ValueError(f"the process {HPLUS} and one --mass go together")
+        if self.mass is not None and not HPLUS_MASSES[0] <= self.mass <= HPLUS_MASSES[1]:
+            raise ValueError("--mass takes {:g} to {:g} GeV for this process".format(*HPLUS_MASSES))
         if not re.fullmatch(r"[A-Za-z0-9][\w-]{0,63}", self.sample, re.ASCII):
             raise ValueError("a sample's name has up to 64 letters, digits, _ and -")
         if self.pt_max is not None and self.pt_max < self.pt_min + 1:
@@ -72,13 +93,15 @@ class Slice(Section):
         if self.lhe and (self.pt_min or self.pt_max):
             raise ValueError("an LHE file cannot be sliced in pT")
         if (self.resonances is None) == (self.process == "resonances"):
-            raise ValueError("--mass, --decays and --mass-over-pt are for resonances")
+            raise ValueError(
+                f"--mass, --decays and --mass-over-pt are for resonances; {HPLUS} takes --mass"
+            )
         if self.process in ("wjets", "qcd", "resonances") and self.pt_min < 20:
             raise ValueError(f"{self.process} starts at a pT of 20 GeV or more")
         if self.energy not in ENERGIES:
             raise ValueError("--energy takes 13, 13.6 or 14, in TeV")
         if self.enrich and process.total is None:
-            raise ValueError("--enrich is for ttbar, tw, ww, their _cb samples and wjets")
+            raise ValueError(f"--enrich is for ttbar, tw, ww, their _cb samples, wjets and {HPLUS}")
         if self.resonances:
             if self.pt_max is None or self.pt_max > MAX_PT:
                 raise ValueError(f"resonances need an upper pT of at most {MAX_PT:g} GeV")

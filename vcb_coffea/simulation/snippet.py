@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from vcb_coffea import files
 from vcb_coffea.simulation import manifest
 from vcb_coffea.simulation.manifest import Manifest
-from vcb_coffea.simulation.processes import PROCESSES
+from vcb_coffea.simulation.processes import HPLUS, PROCESSES
 from vcb_coffea.simulation.settings import Slice
 
 NAME = "samples.yml"
@@ -80,6 +80,8 @@ def snippet(output: Path) -> str:
             sample["replaces"] = twins[0] if twins and inclusive not in twins else inclusive
             if not twins:
                 notes.append(f"INCOMPLETE: {name} needs an inclusive {inclusive} sample beside it.")
+        elif records[0].slice.process == HPLUS:
+            sample["role"] = "search"
         sample.update(_slices_entry(name, records))
         notes += _gaps(name, [record.slice for record in records])
         if records[0].slice.lhe:

@@ -6,6 +6,10 @@
 //
 // It prints "progress N" as it goes and writes summary.json last.
 
+#include <sys/prctl.h>
+
+#include <csignal>
+#include <cstdlib>
 #include <fstream>
 #include <iostream>
 #include <stdexcept>
@@ -133,13 +137,34 @@ void writeEvents(Generator &generator, const std::vector<std::string> &cards) {
   if (file.TestBit(TFile::kWriteError)) throw std::runtime_error("cannot write events.root");
 }
 
+// Some of Pythia's plugins log an error and then end the program themselves.
+class DiagnosisAtExit {
+ public:
+  explicit DiagnosisAtExit(const Generator &generator) {
+    running = &generator;
+    on_exit([](int status, void *) {
+      if (!running) return;
+      std::cout << running->diagnosis() << std::endl;
+      // ROOT would crash as it tidies up in mid-event, and the job would be tried again.
+      std::_Exit(status);
+    }, nullptr);
+  }
+  ~DiagnosisAtExit() { running = nullptr; }
+
+ private:
+  static inline const Generator *running = nullptr;
+};
+
 }  // namespace
 
 int main(int argc, char **argv) {
+  // Nobody would collect the work of a job that outlives its command.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
   try {
     const std::string mode = argc > 1 ? argv[1] : "";
     gROOT->SetBatch();
     Generator generator;
+    const DiagnosisAtExit diagnosis(generator);
     if (mode == "events") writeEvents(generator, {argv + 2, argv + argc});
     else if (mode == "minimum-bias") writeMinimumBias(generator);
     else if (mode == "cross-section") while (generator.next()) {}

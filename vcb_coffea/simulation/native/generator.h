@@ -39,16 +39,23 @@ class Generator {
     wanted = pythia.mode("Main:numberOfEvents");
     leptonPt = pythia.parm("Vcb:leptonPt");
     forwardB = pythia.flag("Vcb:forwardB");
+    matched = pythia.flag("JetMatching:merge");
     if (wanted > 0 && !pythia.init()) fail("Pythia could not start");
   }
 
   // Moves to the next event that passes the filters; false once the job is complete.
   bool next() {
     while (kept < wanted) {
+      const long abortsBefore = matched ? aborts() : 0;
       const bool complete = pythia.next();
       if (!complete && !(roulette && roulette->hasEndedEvent())) {
         if (pythia.info.atEndOfFile()) break;
-        if (++failed > 10 + completed / 20) fail("too many events fail");
+        if (matched && aborts() == abortsBefore) {
+          ++vetoed;
+          vetoedWeight += pythia.info.weight();
+        } else if (++failed > 10 + (completed + vetoed) / 20) {
+          fail("too many events fail");
+        }
         continue;
       }
       ++generated;
@@ -63,8 +70,7 @@ class Generator {
       if (++kept % 20 == 0) std::cout << "progress " << kept << std::endl;
       return true;
     }
-    if (kept == 0 && pythia.logger.errorTotalNumber() > 0 && !diagnosis().empty())
-      fail("no event could be made");
+    if (failed > 0 && completed + vetoed == 0) fail("no event could be made");
     return false;
   }
 
@@ -84,16 +90,43 @@ class Generator {
   }
 
   std::string summary() const {
-    const double picobarn = generated > 0 ? 1e9 * pythia.info.sigmaGen() : 0.0;
     std::ostringstream text;
     text << std::setprecision(12) << "{\"events\": " << kept << ", \"generated\": " << generated
          << ", \"weight\": " << keptWeight << ", \"generated_weight\": " << generatedWeight
-         << ", \"generator_cross_section\": " << picobarn
+         << ", \"generator_cross_section\": " << picobarn()
          << ", \"cpu_seconds\": " << double(std::clock()) / CLOCKS_PER_SEC << "}";
     return text.str();
   }
 
+  // Pythia's errors, which it has been told not to print as they happen.
+  std::string diagnosis() const {
+    std::string text;
+    for (const auto &[message, times] : pythia.logger)
+      if ((message[0] == 'A' || message[0] == 'E') && message.find("reached end") == message.npos)
+        text += "\npythia: " + message + " (" + std::to_string(times) + " times)";
+    return text;
+  }
+
  private:
+  // After matching. Pythia's own figure misses the vetoes that follow the last accepted event.
+  double picobarn() const {
+    const Pythia8::Info &info = pythia.info;
+    if (generated == 0) return 0;
+    const int strategy = matched ? std::abs(info.lhaStrategy()) : 0;
+    if (strategy == 4) return generatedWeight / (generated + vetoed);
+    if (strategy != 3 || generatedWeight + vetoedWeight == 0) return 1e9 * info.sigmaGen();
+    double stated = 0;
+    for (int i = 0; i < info.nProcessesLHEF(); ++i) stated += info.sigmaLHEF(i);
+    return stated * generatedWeight / (generatedWeight + vetoedWeight);
+  }
+
+  // Pythia logs an abort for an event that fails, and none for one that is vetoed.
+  long aborts() const {
+    long count = 0;
+    for (const auto &[message, times] : pythia.logger) count += message[0] == 'A' ? times : 0;
+    return count;
+  }
+
   void addHooks() {
     if (pythia.flag("JetMatching:merge")) matching.setHook(pythia);
     if (pythia.mode("POWHEG:veto") > 0)
@@ -124,15 +157,6 @@ class Generator {
     throw std::runtime_error("an event lacks the weight " + lheWeights[i]);
   }
 
-  // Pythia's errors, which it has been told not to print as they happen.
-  std::string diagnosis() const {
-    std::string text;
-    for (const auto &[message, times] : pythia.logger)
-      if (message[0] == 'A' || message[0] == 'E')
-        text += "\npythia: " + message + " (" + std::to_string(times) + " times)";
-    return text;
-  }
-
   [[noreturn]] void fail(const std::string &what) const {
     throw std::runtime_error(what + diagnosis());
   }
@@ -141,7 +165,7 @@ class Generator {
   ShowerState shower;
   std::shared_ptr<Roulette> roulette;
   const std::vector<std::string> lheWeights = linesOf("lhe_weights.txt");
-  bool forwardB = false, showerVariations = false;
-  long wanted = 0, generated = 0, completed = 0, kept = 0, failed = 0;
-  double leptonPt = 0, generatedWeight = 0, keptWeight = 0;
+  bool forwardB = false, showerVariations = false, matched = false;
+  long wanted = 0, generated = 0, completed = 0, kept = 0, failed = 0, vetoed = 0;
+  double leptonPt = 0, generatedWeight = 0, keptWeight = 0, vetoedWeight = 0;
 };

@@ -60,8 +60,6 @@ class Roulette : public Pythia8::UserHooks {
 
  private:
   static constexpr int IN_RESONANCE_DECAY = 5;
-  // Below this, in GeV, the shower changes little of what matters and takes most of its time.
-  static constexpr double SETTLED_SCALE = 4;
   // Weights may lie this far below their aim. Otherwise every dip of the worth would raise them.
   static constexpr double TOLERANCE = 0.75;
 

@@ -1,5 +1,5 @@
 // Pythia's own showers, with two additions. They drop the costly bookkeeping of variation weights
-// at scales where Pythia varies nothing, and they let the rates that give b quarks change as they go.
+// at scales where Pythia varies nothing, and they let the rate of g -> b bbar change as they go.
 #pragma once
 
 #include <functional>
@@ -11,7 +11,7 @@
 struct ShowerState {
   // The evolution scale of the latest branching, in GeV.
   double scale = 0;
-  // The factor on the rates that give b quarks. Pythia undoes it in the event's weight.
+  // The factor on the rate of g -> b bbar. Pythia undoes it in the event's weight.
   std::function<double()> bottomBoost = [] { return 1.0; };
 };
 
@@ -49,6 +49,8 @@ class FinalStateShower : public Pythia8::SimpleTimeShower {
   double headroom = 1, boost = 1, proposed = 0;
 };
 
+// No rate is raised here. Its trials are at times almost sure to be accepted, and a rejected one
+// would then multiply the event's weight by a hundred or more.
 class InitialStateShower : public Pythia8::SimpleSpaceShower {
  public:
   explicit InitialStateShower(ShowerState &state) : state(state) {}
@@ -60,8 +62,6 @@ class InitialStateShower : public Pythia8::SimpleSpaceShower {
 
   double pTnext(Pythia8::Event &event, double from, double to, int count, bool trial) override {
     doUncertainties = varied && from * from > uVarpTmin2;
-    // Pythia can favour q -> g q only for all flavours at once, and much of that would be noise.
-    boost = from > 15 ? std::min(state.bottomBoost(), 3.0) : 1;
     return proposed = SimpleSpaceShower::pTnext(event, from, to, count, trial);
   }
 
@@ -70,12 +70,10 @@ class InitialStateShower : public Pythia8::SimpleSpaceShower {
     return SimpleSpaceShower::branch(event);
   }
 
-  double enhanceFactor(const std::string &name) override { return name == "isr:Q2GQ" ? boost : 1; }
-
  private:
   ShowerState &state;
   bool varied = false;
-  double boost = 1, proposed = 0;
+  double proposed = 0;
 };
 
 class Showers : public Pythia8::SimpleShowerModel {

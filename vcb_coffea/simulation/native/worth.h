@@ -31,13 +31,20 @@ inline double accepted(const Pythia8::Vec4 &p, double minPt, double softness) {
 }
 
 inline double trigger(const Outlook &event) {
-  double best = 0.03;
+  // A hard recoil can bring any lepton into reach.
+  double best = std::clamp(event.scale / 300, 0.04, 0.4);
   for (const Object &lepton : event.leptons) {
     // A third of taus give an electron or a muon, with a third of their momentum.
     const double found = lepton.id == 15
                              ? 0.45 * accepted(lepton.p, 110, 0.7)
                              : accepted(lepton.p, lepton.id == 11 ? 31 : 23, blur(event));
-    best = std::max(best, found);
+    // Until the shower has settled, a jet beside the lepton can still move away.
+    const auto spoils = [&](const Cluster &jet) {
+      return jet.p.pT() > 0.3 * lepton.p.pT() && deltaR(jet.p, lepton.p) < 0.4;
+    };
+    const bool crowded = event.scale > 0 && event.scale < 25 &&
+                         std::any_of(event.jets.begin(), event.jets.end(), spoils);
+    best = std::max(best, found * (crowded ? 0.25 : 1));
   }
   return best;
 }
@@ -48,7 +55,8 @@ inline double fourJets(const Outlook &event) {
     chance[4] += chance[3] * passes;
     for (int n = 3; n >= 0; --n) chance[n] += ((n ? chance[n - 1] : 0) - chance[n]) * passes;
   };
-  for (const Pythia8::Vec4 &jet : event.jets) add(accepted(jet, 28, 0.08 + blur(event)));
+  for (const Cluster &jet : event.jets)
+    if (jet.p.pT() > 10) add(accepted(jet.p, 28, 0.08 + blur(event)));
   // Jets that the shower has yet to make.
   const double later = event.scale > 0 ? 0.025 + 0.25 * above(event.scale, 30, 0.5) : 0.002;
   for (int n = 0; n < 4; ++n) add(later);
@@ -58,13 +66,16 @@ inline double fourJets(const Outlook &event) {
 // An extra b quark matters most if it can pass for the W's own.
 inline double extraBottom(const Outlook &event) {
   double best = 0;
-  for (const Pythia8::Vec4 &b : event.extraBottoms) {
+  for (const Cluster &jet : event.extraBottoms) {
     double likeSignal = 0;
     if (event.up) {
-      const double mass = (b + event.up->p).mCalc();
+      const double mass = (jet.p + event.up->p).mCalc();
       likeSignal = above(mass, 50, 0.3) * below(mass, 110, 0.2);
     }
-    best = std::max(best, (0.15 + 0.85 * accepted(b, 12, 0.4)) * (0.7 + 0.6 * likeSignal));
+    const double seen = accepted(jet.p, 22, 0.22) * above(jet.extraBottomPt, 7, 0.3);
+    // Until the shower has settled, a recoil or a neighbour can still make a jet of a soft one.
+    const double least = event.scale > SETTLED_SCALE ? 0.15 : 0.06;
+    best = std::max(best, std::max(seen, least) * (0.85 + 0.3 * likeSignal));
   }
   return best;
 }
@@ -76,20 +87,22 @@ struct Worth {
 };
 
 // With and without an extra b quark. Above 1, it is reached by favouring the branchings to b.
-constexpr double WITH_BOTTOM = 2.5, PLAIN = 0.07;
+constexpr double WITH_BOTTOM = 1.8, PLAIN = 0.04;
 
 inline Worth resolved(const Outlook &event, double generosity) {
-  const double flavour = event.up && event.up->id != 4 ? 0.45 : 1;
+  const double flavour = event.up && event.up->id != 4 ? 0.7 : 1;
   double decayJets = 1;
   for (const auto &quark : {event.up, event.topBottom})
-    if (quark) decayJets *= 0.6 + 0.4 * accepted(quark->p, 22, 0.08 + blur(event));
+    if (quark) decayJets *= 0.8 + 0.2 * accepted(quark->p, 22, 0.08 + blur(event));
   const double common = trigger(event) * flavour * decayJets;
   const double jets = std::min(generosity * fourJets(event), 1.0);
   if (event.down && event.down->id == 5) return {common * jets, 0};
-  // The initial-state shower makes its b quarks above about 15 GeV, and can favour them only a
-  // little, so events wait until then. Later ones come from g -> b bbar, which is freely favoured.
-  const double plain = std::min(generosity * PLAIN, 1.0);
-  const double waiting = std::clamp(std::pow(event.scale / 22, 2), plain, 1.0);
+  // The initial-state shower makes its b quarks above about 15 GeV, and cannot favour them,
+  // so events wait until then. Later ones come from g -> b bbar, which Pythia favours only at
+  // scales above the b mass. So events with a hard gluon wait until the shower has settled.
+  const double late = event.scale > SETTLED_SCALE ? 0.08 + 0.25 * above(event.gluonPt, 18, 0.3) : 0;
+  const double plain = std::min(std::max(generosity * PLAIN, late), 1.0);
+  const double waiting = std::clamp(std::pow(event.scale / 20, 2), plain, 1.0);
   return {common * jets * std::max(WITH_BOTTOM * extraBottom(event), waiting), WITH_BOTTOM * common};
 }
 
@@ -110,11 +123,25 @@ void forEachPair(const Outlook &event, Visit visit) {
   visit(*event.topBottom, *event.down, false);
 }
 
+inline double contentWorth(const Outlook &event, const Pythia8::Vec4 &jet) {
+  double content = OTHER_CANDIDATE;
+  forEachPair(event, [&](const Object &a, const Object &b, bool fromW) {
+    if (deltaR(a.p, jet) < 0.85 && deltaR(b.p, jet) < 0.85)
+      content = std::max(content, pairWorth(a, b, fromW));
+  });
+  return content;
+}
+
 inline double likelyCandidate(const Outlook &event) {
   const double softness = blur(event);
   double best = 0;
-  for (const Pythia8::Vec4 &jet : event.jets)
-    best = std::max(best, OTHER_CANDIDATE * accepted(jet, 175, softness));
+  // Unrelated jets can overlap, and radiation that is still to come can join them.
+  const double later = 0.25 * std::min(event.scale, 200.0);
+  for (const Cluster &jet : clustered(event.jets, 0.9)) {
+    if (jet.p.pT() < 60) continue;
+    const double other = OTHER_CANDIDATE * accepted(jet.p, 185 - later, 0.06 + softness);
+    best = std::max({best, other, 0.5 * contentWorth(event, jet.p) * accepted(jet.p, 195, softness)});
+  }
   forEachPair(event, [&](const Object &a, const Object &b, bool fromW) {
     const Pythia8::Vec4 pair = a.p + b.p;
     // A pair that is too soft now closes up if a recoil takes it to the threshold.
@@ -128,14 +155,10 @@ inline double likelyCandidate(const Outlook &event) {
 
 inline double actualCandidate(const Outlook &event) {
   double best = 0;
-  for (const Pythia8::Vec4 &jet : *event.largeJets) {
-    double content = OTHER_CANDIDATE;
-    forEachPair(event, [&](const Object &a, const Object &b, bool fromW) {
-      if (deltaR(a.p, jet) < 0.85 && deltaR(b.p, jet) < 0.85)
-        content = std::max(content, pairWorth(a, b, fromW));
-    });
-    const double massive = 0.2 + 0.8 * above(jet.mCalc(), 60, 0.1) * below(jet.mCalc(), 140, 0.08);
-    best = std::max(best, content * accepted(jet, 190, 0.07) * massive);
+  for (const Cluster &jet : *event.largeJets) {
+    const double mass = jet.p.mCalc();
+    const double massive = 0.2 + 0.8 * above(mass, 60, 0.1) * below(mass, 140, 0.08);
+    best = std::max(best, contentWorth(event, jet.p) * accepted(jet.p, 190, 0.07) * massive);
   }
   return best;
 }
@@ -143,7 +166,7 @@ inline double actualCandidate(const Outlook &event) {
 inline Worth boosted(const Outlook &event, double generosity) {
   const double candidate = event.largeJets ? actualCandidate(event) : likelyCandidate(event);
   // Hard radiation can make a candidate of any event.
-  const double floor = 0.002 + 0.015 * above(event.scale, 150, 0.3);
+  const double floor = 0.002 + 0.06 * above(event.scale, 150, 0.4);
   const double plain = trigger(event) * std::min(generosity * std::max(candidate, floor), 1.0);
   return {plain * (1 + 3 * extraBottom(event)), 3 * plain};
 }
