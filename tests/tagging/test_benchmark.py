@@ -38,3 +38,9 @@ def test_it_prints_each_stage_and_the_ratio(tmp_path):
     assert len(stages) == 9
     assert sum(stages) == pytest.approx(float(re.search(r"vcb tag +(\S+)", printed)[1]), abs=0.01)
     assert "ratio: " in printed
+
+
+def test_the_reading_benchmark_finds_the_same_events_both_ways():
+    main = importlib.import_module("reading").main
+    done = CliRunner().invoke(main, [TTBAR, "--rounds", "1"], catch_exceptions=False)
+    assert (done.exit_code, done.output.count("times as fast")) == (0, 2)

@@ -20,6 +20,7 @@ class Purpose(IntEnum):
     SUBSAMPLE = 3
     TAGS = 4
     VALIDATION = 5
+    SMEARING = 6
 
 
 def mix(state: NDArray[np.uint64], value: Any) -> NDArray[np.uint64]:

@@ -11,7 +11,8 @@ from vcb_coffea.errors import InputError
 from vcb_coffea.events.simulated import JobRecord
 
 Lack = Literal["hadrons", "generator_jets", "decay_quarks", "large_jets"]
-"""What a source could not give. The last two are what format version 1 did not store."""
+"""What a source could not give. The last two are what format version 1 did not store:
+`large_jets` means those of events whose W candidate is outside the mass window."""
 
 # Cuts that can be tightened but have no margin, and the sign of a change that tightens them.
 _TIGHTER = {

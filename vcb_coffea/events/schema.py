@@ -107,3 +107,23 @@ def make_events(
             "large_jets": _lists(large_jets[0], large),
         }
     )
+
+
+def require_fields(events: ak.Array) -> None:
+    """Raise a `LookupError` or a `ValueError` unless they have every field, with its type."""
+    records: dict[str, Mapping[str, Any]] = {
+        "lepton": _KINEMATICS,
+        "met": MET_FIELDS,
+        "jets": JET_FIELDS,
+        "large_jets": LARGE_JET_FIELDS,
+        "w_candidate": LARGE_JET_FIELDS,
+    }
+    form = events.layout.form
+    wanted = {name: (form.content(name), fields) for name, fields in records.items()}
+    wanted["event"] = form, EVENT_FIELDS | {"variations": np.float32}
+    for name, (record, fields) in wanted.items():
+        found = dict(zip(record.columns(), record.column_types(), strict=True))
+        for field, dtype in fields.items():
+            expected = "string" if field == "category" else np.dtype(dtype)
+            if str(found[field]) != str(expected):
+                raise ValueError(f"{name}.{field} has the wrong type")

@@ -38,6 +38,8 @@ class Description(_Frozen):
     lhe_scale: float
     variations: tuple[str, ...]
     """The names of `Weight.Weight`, after the nominal weight."""
+    mass: float | None = None
+    """Of a new particle."""
     first: int
     size: int
     job_seed: int

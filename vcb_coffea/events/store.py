@@ -18,6 +18,7 @@ from vcb_coffea.errors import BadFileError, InputError
 from vcb_coffea.events import version_1
 from vcb_coffea.events.arrays import flat
 from vcb_coffea.events.origin import Contents, Origin
+from vcb_coffea.events.schema import require_fields
 from vcb_coffea.events.tagged import TaggedChunk
 from vcb_coffea.events.totals import Totals
 from vcb_coffea.files import Location, check_format_version, filesystem
@@ -25,6 +26,9 @@ from vcb_coffea.files import Location, check_format_version, filesystem
 FORMAT_VERSION = 2
 _METADATA_KEY = b"vcb_coffea"
 _CHECKSUM_KEY = b"vcb_coffea_sha256"
+_OBJECTS = ("lepton", "met", "jets", "large_jets", "w_candidate")
+# coffea's NanoEvents fails on a nested column, but skips one whose form says that it is.
+_NESTED = {b"form": b'{"class": "RecordArray"}'}
 
 
 def _checksum(header: bytes) -> bytes:
@@ -48,7 +52,9 @@ def to_parquet(chunk: TaggedChunk) -> bytes:
     columns["w_candidate"] = candidates.to_ByteMaskedArray(True)
     table = ak.to_arrow_table(ak.Array(columns), extensionarray=False)
     text = json.dumps(header).encode()
-    table = table.replace_schema_metadata({_METADATA_KEY: text, _CHECKSUM_KEY: _checksum(text)})
+    fields = [f.with_metadata(_NESTED) if f.name in _OBJECTS else f for f in table.schema]
+    metadata = {_METADATA_KEY: text, _CHECKSUM_KEY: _checksum(text)}
+    table = pa.Table.from_arrays(table.columns, schema=pa.schema(fields, metadata))
     sink = io.BytesIO()
     pq.write_table(table, sink, compression="zstd", use_dictionary=False, write_page_checksum=True)
     return sink.getvalue()
@@ -76,11 +82,11 @@ class Header:
 def _header(file: pq.ParquetFile, name: Location) -> Header:
     # The footer holds the metadata twice: as it is, and inside Arrow's schema.
     copies = [file.metadata.metadata or {}, file.schema_arrow.metadata or {}]
-    texts = {copy.get(_METADATA_KEY) for copy in copies}
-    if texts == {None}:
+    found = {(copy.get(_METADATA_KEY, b""), copy.get(_CHECKSUM_KEY)) for copy in copies}
+    if found == {(b"", None)}:
         raise InputError(f"{name}: a Parquet file, but not of tagged events from `vcb tag`")
-    (text,) = texts
-    stored, checksum = json.loads(text), copies[0].get(_CHECKSUM_KEY)
+    ((text, checksum),) = found
+    stored = json.loads(text)
     version, rows = stored["format_version"], file.metadata.num_rows
     if checksum != _checksum(text) and (checksum is not None or version != 1):
         raise ValueError("wrong checksum")
@@ -103,7 +109,14 @@ def _parquet(stream: Any, name: Location) -> Iterator[tuple[pq.ParquetFile, Head
     try:
         file = pq.ParquetFile(stream, page_checksum_verification=True)
         yield file, _header(file, name)
-    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
+    except (
+        pa.ArrowException,
+        OSError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+    ) as error:
         raise BadFileError(f"{name}: damaged or truncated Parquet file") from error
 
 
@@ -132,6 +145,8 @@ def _chunk(file: pq.ParquetFile, header: Header) -> TaggedChunk:
         raise ValueError("wrong number of rows")
     if header.version == 1:
         events = version_1.upgraded(events, header.contents.selection)
+    # No checksum covers the names and types of the columns.
+    require_fields(events)
     described = header.contents, header.channels, header.stored_scores, header.origin
     return TaggedChunk(events, header.totals, *described)
 

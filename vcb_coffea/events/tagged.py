@@ -28,37 +28,49 @@ class TaggedChunk:
     def blocks(self, rows: int) -> Iterator["TaggedChunk"]:
         """At least one part, each of at most `rows`. The first carries all of the totals."""
         for start in range(0, max(len(self.events), 1), rows):
-            totals = self.totals if start == 0 else Totals()
-            yield replace(self, events=self.events[start : start + rows], totals=totals)
+            yield self.rows(start, start + rows)
+
+    def rows(self, start: int, stop: int) -> "TaggedChunk":
+        """The part that starts at 0 carries all of the totals."""
+        totals = self.totals if start == 0 else Totals()
+        return replace(self, events=self.events[start:stop], totals=totals)
 
     def with_cuts(self, selection: Selection, where: str) -> "TaggedChunk":
         """As if tagged with other cuts, which must be within the margins. Those stay."""
         self.contents.require_cuts(selection, where)
-        if selection == self.contents.selection:
+        if selection == (made := self.contents.selection):
             return self
-        selected = select_objects(self.events, selection)
+        selected, totals = select_objects(self.events, selection), self.totals
+        # Format version 1 lacks events of the boosted rows, but cannot move their cuts either.
+        moved = selection.w_candidate != made.w_candidate
+        recounted = [n for n in self.channels if moved or not TOPOLOGIES[n].needs_large_r_scores]
+        if any(TOPOLOGIES[name].needs_large_r_scores for name in recounted):
+            totals = totals.with_categories(select_objects(self.events, made), selected)
         return replace(
             self,
             events=with_candidate(self.events, selected),
-            totals=self.totals.with_selected(selected, selection, self.channels),
+            totals=totals.with_selected(selected, selection, recounted),
             contents=self.contents.model_copy(update={"selection": selection}),
         )
 
+    def with_variations(self, names: tuple[str, ...]) -> "TaggedChunk":
+        """With only some of the variation weights."""
+        events, contents = self.events, self.contents.model_copy(update={"variations": names})
+        if names != self.contents.variations and len(events):
+            columns = np.array([self.contents.variations.index(name) for name in names], np.int64)
+            kept = ak.from_regular(events.variations[:, columns], axis=1)
+            events = ak.with_field(events, kept, "variations")
+        return replace(self, events=events, contents=contents)
+
     def without_margins(self) -> "TaggedChunk":
-        selection = self.contents.selection
+        """Only what passes the cuts. Those on large-R jets can then move neither way."""
+        selection, lacks = self.contents.selection, sorted({*self.contents.lacks, "large_jets"})
+        narrowed = {"margins": Margins.at(selection), "lacks": tuple(lacks)}
         return replace(
             self,
             events=ak.to_packed(select_events(self.events, selection, self.channels)),
-            contents=self.contents.model_copy(update={"margins": Margins.at(selection)}),
+            contents=self.contents.model_copy(update=narrowed),
         )
-
-
-def _with_variations(chunk: TaggedChunk, names: tuple[str, ...]) -> ak.Array:
-    if names == chunk.contents.variations or len(chunk.events) == 0:
-        return chunk.events
-    columns = np.array([chunk.contents.variations.index(name) for name in names], np.int64)
-    kept = ak.from_regular(chunk.events.variations[:, columns], axis=1)
-    return ak.with_field(chunk.events, kept, "variations")
 
 
 def join(chunks: Sequence[TaggedChunk]) -> TaggedChunk:
@@ -73,7 +85,9 @@ def join(chunks: Sequence[TaggedChunk]) -> TaggedChunk:
     }
     return replace(
         first,
-        events=ak.concatenate([_with_variations(chunk, contents.variations) for chunk in chunks]),
+        events=ak.concatenate(
+            [chunk.with_variations(contents.variations).events for chunk in chunks]
+        ),
         totals=sum((chunk.totals for chunk in chunks), Totals()),
         contents=contents,
         origin=first.origin and first.origin.model_copy(update=joined),

@@ -20,6 +20,8 @@ class Topology:
     steps: dict[str, Callable[[ak.Array, Selection], Any]]
     """The rows of its cutflow after the trigger, on events whose objects are selected."""
     needs_large_r_scores: bool = False
+    hint: str = ""
+    """Added to the message that the inputs have no such events."""
 
     def passes(self, events: ak.Array, selection: Selection) -> Mask:
         return np.asarray(self.steps[self.last_step](events, selection))
@@ -41,6 +43,7 @@ TOPOLOGIES = {
             "mass_window": lambda events, _: ~ak.is_none(events.w_candidate),
         },
         needs_large_r_scores=True,
+        hint=" (standard NanoAOD has no bc score; name your own branches under `nanoaod`)",
     ),
     "resolved": Topology(
         may_pass=lambda n_leptons, n_jets, _, cuts: _one_lepton_and_jets(n_leptons, n_jets, cuts),

@@ -58,6 +58,15 @@ class Totals:
                 table[STEPS.index(step)] = _counted(*(column[chosen] for column in columns))
         return replace(self, table=table)
 
+    def with_categories(self, before: ak.Array, after: ak.Array) -> "Totals":
+        """With the first two steps following the kept events from one selection to another."""
+        table = self.table.copy()
+        weight, is_wcb = flat(before.weight), flat(before.is_wcb)
+        old, new = (_counted(weight, is_wcb, leading_category(each)) for each in (before, after))
+        table[:2] += new - old
+        table[table[..., 0] == 0] = 0  # rounding leaves a trace in a cell that was emptied
+        return replace(self, table=table)
+
     @property
     def n_events(self) -> int:
         return self.events_at("all")

@@ -48,13 +48,14 @@ class Branches:
                 array = branch.array(entry_start=chunk.start, entry_stop=chunk.stop)
             counts = ak.num(array).to_numpy() if array.ndim > 1 else np.ones(len(array), np.int64)
             lists = lists_of(counts, ak.ravel(array).to_numpy())
-            self._read[name] = self.place.checked(name, lists)
+            check = self.place.checked_pt if name.endswith("_pt") else self.place.checked
+            self._read[name] = check(name, lists)
         return self._read[name]
 
     def beside(self, first: str, name: str) -> NDArray[Any]:
         """The values of a branch that belongs to the same objects as `first`."""
-        if not np.array_equal(self[first].counts, self[name].counts):
-            raise InputError(f"{self.place.url}: {name} is not as long as its collection")
+        problem = f"{name} is not as long as its collection"
+        self.place.require(self[first].counts == self[name].counts, np.arange(len(self)), problem)
         return self[name].values
 
     def objects(self, prefix: str, has_mass: bool = True, **more: str) -> Objects:

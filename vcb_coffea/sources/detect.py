@@ -39,6 +39,10 @@ class RootFile:
     def needs_taggers(self) -> bool:
         return self.kind == "delphes"
 
+    def origin(self, recipe: Recipe) -> Origin:
+        """That of all its events."""
+        return _origin(self.kind, next(self.chunks(0, self.entries, self.entries)), recipe)
+
     def chunks(self, start: int, stop: int, size: int | None = None) -> Iterator[Chunk]:
         """Even chunks that cover the entries. An empty range gives one empty chunk."""
         count = max(ceil((stop - start) / (size or CHUNK_ENTRIES[self.kind])), 1)
@@ -74,9 +78,12 @@ def probe(url: str) -> RootFile:
     )
 
 
-def tag_chunk(job: TagJob, kind: str, chunk: Chunk, recipe: Recipe) -> TaggedChunk:
-    """Tagged events that say where they came from."""
+def _origin(kind: str, chunk: Chunk, recipe: Recipe) -> Origin:
     name = posixpath.basename(chunk.url)
     span = Span(file=name, file_id=chunk.file_id, start=chunk.start, stop=chunk.stop)
-    origin = Origin(source=kind, entries=(span,), recipe=recipe, simulation=chunk.simulation)
-    return replace(SOURCES[kind].tag_chunk(chunk, job), origin=origin)
+    return Origin(source=kind, entries=(span,), recipe=recipe, simulation=chunk.simulation)
+
+
+def tag_chunk(job: TagJob, kind: str, chunk: Chunk, recipe: Recipe) -> TaggedChunk:
+    """Tagged events that say where they came from."""
+    return replace(SOURCES[kind].tag_chunk(chunk, job), origin=_origin(kind, chunk, recipe))

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from vcb_coffea.config.nanoaod import JET_TAGGERS, JetScoreBranches, NanoAODSettings
 from vcb_coffea.errors import InputError
 from vcb_coffea.events.building.assemble import assemble, stored_scores
+from vcb_coffea.events.building.decays import BOTTOM, CHARM
 from vcb_coffea.events.building.objects import Objects
 from vcb_coffea.events.building.raw import GeneratorRecord, RawEvents
 from vcb_coffea.events.tagged import TaggedChunk
@@ -22,7 +23,8 @@ _ISOLATION = {"Muon": "Muon_pfRelIso04_all", "Electron": "Electron_pfRelIso03_al
 _RECORD = [f"GenPart_{n}" for n in ("pdgId", "genPartIdxMother", "statusFlags", "pt", "eta", "phi")]
 _TRUTH = ("genWeight", "Jet_hadronFlavour", *_RECORD)
 _IS_PROMPT = 1
-_NOT_RUN = (-1.0, -10.0)
+NOT_RUN = (-1.0, -10.0)
+"""What CMS stores as a score where its tagger did not run."""
 _LARGE_R_MIN_PT = 170.0
 # The order of NanoAOD's four standard shower weights. "Up" doubles the scale.
 _SHOWER_WEIGHTS = ("isr_up", "fsr_up", "isr_down", "fsr_down")
@@ -38,7 +40,7 @@ def tag_chunk(chunk: Chunk, job: TagJob) -> TaggedChunk:
     with open_root(chunk.url) as file:
         with reading(chunk.url):
             stored = Branches(file[TREE], chunk)
-        tagger, scores = _jet_tagger(stored, settings)
+        tagger, scores = jet_tagger(stored, settings)
         tagged = assemble(
             _raw_events(stored, settings, scores),
             job.selection,
@@ -56,10 +58,12 @@ def _raw_events(stored: Branches, settings: NanoAODSettings, scores: JetScoreBra
     stored.require(_TRUTH if simulated else ("run", "event"))
     jets = stored.objects("Jet").with_columns(**jet_scores(stored, scores))
     flavour = stored.beside("Jet_pt", "Jet_hadronFlavour") if simulated else 0 * jets.index
+    problem = "Jet_hadronFlavour is not 0, 4 or 5"
+    stored.place.require(np.isin(flavour, (0, CHARM, BOTTOM)), jets.event, problem)
     raw = RawEvents(
         place=stored.place,
         weight=stored["genWeight"].values if simulated else np.ones(len(stored)),
-        met={name: stored[f"PuppiMET_{name}"].values for name in ("pt", "phi")},
+        met=_missing_pt(stored, settings.met),
         muons=_leptons(stored, "Muon", settings.muon_id),
         electrons=_leptons(stored, "Electron", settings.electron_id),
         jets=jets.with_columns(flavour=flavour, hadron_flavour=flavour),
@@ -71,8 +75,26 @@ def _raw_events(stored: Branches, settings: NanoAODSettings, scores: JetScoreBra
     if not simulated:
         numbers = tuple(stored[name].values for name in ("run", "luminosityBlock", "event"))
         return replace(raw, identity=numbers)
-    generator_jets = stored.objects("GenJet") if "GenJet_pt" in stored else None
-    return replace(raw, variations=_variations(stored), generator_jets=generator_jets)
+    small, large = (_generator_jets(stored, name) for name in ("GenJet", "GenJetAK8"))
+    return replace(
+        raw, variations=_variations(stored), generator_jets=small, generator_large_jets=large
+    )
+
+
+def _missing_pt(stored: Branches, collection: str) -> dict[str, NDArray[Any]]:
+    if f"{collection}_pt" not in stored:
+        raise InputError(
+            f"{stored.place.url}: lacks the branch {collection}_pt; name its missing pT in "
+            "nanoaod.met"
+        )
+    return {name: stored[f"{collection}_{name}"].values for name in ("pt", "phi")}
+
+
+def _generator_jets(stored: Branches, collection: str) -> Objects | None:
+    if not all(f"{collection}_{name}" in stored for name in ("pt", "eta", "phi")):
+        return None
+    jets = stored.objects(collection, has_mass=False)
+    return jets.with_columns(msd=np.zeros(len(jets)))
 
 
 def _leptons(stored: Branches, collection: str, flag: str | None) -> Objects:
@@ -80,7 +102,7 @@ def _leptons(stored: Branches, collection: str, flag: str | None) -> Objects:
     return leptons[stored.beside(f"{collection}_pt", flag) != 0] if flag else leptons
 
 
-def _jet_tagger(stored: Branches, settings: NanoAODSettings) -> tuple[str, JetScoreBranches]:
+def jet_tagger(stored: Branches, settings: NanoAODSettings) -> tuple[str, JetScoreBranches]:
     """The name and branches of the small-R tagger: the chosen one, or the newest in the file."""
     chosen = settings.jet_scores
     if isinstance(chosen, JetScoreBranches):
@@ -98,7 +120,7 @@ def jet_scores(stored: Branches, names: JetScoreBranches) -> dict[str, NDArray[n
     """`JET_SCORES`. A jet on which the tagger did not run counts as light."""
 
     def score(name: str) -> NDArray[np.float64]:
-        return stored.score("Jet_pt", name, _NOT_RUN)
+        return stored.score("Jet_pt", name, NOT_RUN)
 
     b = score(names.b)
     if names.c and names.c in stored:
@@ -107,19 +129,23 @@ def jet_scores(stored: Branches, names: JetScoreBranches) -> dict[str, NDArray[n
         c = (1 - b) * score(names.c_vs_l)
     else:
         # The least precise way, for skims that kept no other. At exactly 1, c has all b leaves.
-        share = score(names.c_vs_b or names.c_vs_l or names.c or "")
+        if not (names.c_vs_b and names.c_vs_b in stored):
+            wanted = " or ".join(filter(None, (names.c, names.c_vs_l, names.c_vs_b)))
+            raise InputError(f"{stored.place.url}: lacks the branch {wanted}")
+        share = score(names.c_vs_b)
         c = np.minimum(np.divide(b * share, 1 - share, out=1 - b, where=share != 1), 1)
     return {"prob_b": b, "prob_c": c, "prob_l": np.maximum(1 - b - c, 0)}
 
 
 def _large_jets(stored: Branches, settings: NanoAODSettings) -> Objects:
-    if not settings.bc_scores and "FatJet_pt" not in stored:
+    needed = (f"FatJet_{name}" for name in ("pt", "eta", "phi", "mass", "msoftdrop"))
+    if not settings.bc_scores and not all(branch in stored for branch in needed):
         return Objects.none("msd")
     jets = stored.objects("FatJet", msd="FatJet_msoftdrop")
     if not settings.bc_scores:
         return jets
     bc, others = (
-        [stored.score("FatJet_pt", name, _NOT_RUN) for name in names]
+        [stored.score("FatJet_pt", name, NOT_RUN) for name in names]
         for names in (settings.bc_scores, settings.background_scores)
     )
     return jets.with_columns(d_bc=ratio(np.sum(bc, axis=0), others))
@@ -141,7 +167,9 @@ def _record(stored: Branches) -> GeneratorRecord:
     """NanoAOD links to mothers. Sorted by mother, each particle's daughters form a range."""
     record = stored[_RECORD[0]]
     pid, mother, flags, pt, eta, phi = (stored.beside(_RECORD[0], name) for name in _RECORD)
-    start = np.repeat(record.starts, record.counts)
+    event = record.places()[0]
+    stored.place.require(mother < record.counts[event], event, f"{_RECORD[1]} is past the record")
+    start = record.starts[event]
     # Twice the mother's row plus one, or twice the event's first row for those with no mother.
     key = np.where(mother < 0, 2 * start, 2 * (start + mother) + 1)
     order = np.argsort(key, kind="stable")

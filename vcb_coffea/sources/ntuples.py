@@ -8,23 +8,24 @@ import numpy as np
 from vcb_coffea.config.selection import Selection
 from vcb_coffea.errors import ConfigError
 from vcb_coffea.events.building.assemble import assemble, stored_scores
-from vcb_coffea.events.building.decays import BOTTOM, CHARM, TOP, W
+from vcb_coffea.events.building.decays import BOSONS, BOTTOM, CHARM, TOP
 from vcb_coffea.events.building.objects import Objects
 from vcb_coffea.events.building.raw import GeneratorRecord, RawEvents
 from vcb_coffea.events.tagged import TaggedChunk
 from vcb_coffea.lists import Lists
 from vcb_coffea.sources.base import Chunk, TagJob, open_root, reading
-from vcb_coffea.sources.branches import Branches, ratio
+from vcb_coffea.sources.branches import Branches, branch_names, ratio
 
 TREE = "tree"
 STORED_SCORES = "Sophon and SophonAK4 as run by the authors' analyzers"
 
 _D_BC = [f"fj_sophon_prob{name}" for name in ("Xbc", "Xbq", "Xcs", "Xbqq", "QCD")]
+_JET_PT_STORED = 15.0
 _JET_PT_AT_PRODUCTION = 20.0
 
 
 def recognises(tree: Any) -> bool:
-    names = set(tree.keys())
+    names = branch_names(tree).keys()
     return "jet_sophonAK4_probB" in names and bool(names & {_D_BC[0], "pass_fj_selection"})
 
 
@@ -35,8 +36,9 @@ def tag_chunk(chunk: Chunk, job: TagJob) -> TaggedChunk:
         boosted = _D_BC[0] in stored
         _check_selection(job.selection, boosted, chunk.url)
         raw = (_boosted if boosted else _resolved)(_common(stored), stored)
-        jet_pt = max(job.margins.jet_pt, 0 if boosted else _JET_PT_AT_PRODUCTION)
-        margins = job.margins.model_copy(update={"jet_pt": jet_pt})
+        margins = job.margins.holding(job.selection)
+        jet_pt = max(margins.jet_pt, _JET_PT_STORED if boosted else _JET_PT_AT_PRODUCTION)
+        margins = margins.model_copy(update={"jet_pt": jet_pt})
         tagged = assemble(raw, job.selection, margins, stored_scores, chunk.file_id)
     return replace(tagged, stored_scores=STORED_SCORES)
 
@@ -51,6 +53,7 @@ def _check_selection(ours: Selection, boosted: bool, url: str) -> None:
     if boosted:
         cuts, made = ours.w_candidate, theirs.w_candidate
         possible |= {
+            "jet.min_pt": ours.jet.min_pt >= _JET_PT_STORED,
             "w_candidate.min_pt": cuts.min_pt >= made.min_pt,
             "w_candidate.max_abs_eta": cuts.max_abs_eta <= made.max_abs_eta,
             "w_candidate.min_lepton_dr": cuts.min_lepton_dr >= made.min_lepton_dr,
@@ -114,7 +117,7 @@ def _resolved(raw: RawEvents, stored: Branches) -> RawEvents:
 def _record(stored: Branches) -> GeneratorRecord:
     """Each top and each W is followed by its two daughters."""
     record = stored["genpart_pid"]
-    decays, position = np.isin(np.abs(record.values), (TOP, W)), record.places()[1]
+    decays, position = np.isin(np.abs(record.values), (TOP, *BOSONS)), record.places()[1]
     leaves = {n: stored.beside("genpart_pid", f"genpart_{n}") for n in ("pid", "pt", "eta", "phi")}
     leaves["first_daughter"] = np.where(decays, position + 1, -1)
     leaves["last_daughter"] = np.where(decays, position + 2, -1)

@@ -2,6 +2,7 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -9,11 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vcb_coffea.errors import InputError, ModelError
-from vcb_coffea.serving.settings import TritonSettings
 from vcb_coffea.tagging.cards import Model
 from vcb_coffea.tagging.inputs import Particles
 
 MAX_LOADED_MODELS = 32
+
+
+class Engine(Protocol):
+    def __call__(self, particles: Particles) -> NDArray[np.float32]:
+        """One row of outputs for each of at least one jet."""
+
+
+class Server(Hashable, Protocol):
+    """Another place to run networks, such as `serving.settings.TritonSettings`."""
+
+    def connect(self, model: Model) -> Engine: ...
 
 
 @dataclass(frozen=True)
@@ -22,13 +33,8 @@ class Backend:
 
     threads: int = 1
     """Threads of ONNX Runtime in this process."""
-    triton: TritonSettings | None = None
+    triton: Server | None = None
     """The server to use instead."""
-
-
-class Engine(Protocol):
-    def __call__(self, particles: Particles) -> NDArray[np.float32]:
-        """One row of outputs for each of at least one jet."""
 
 
 _loaded: OrderedDict[tuple[str, str, Backend], Engine] = OrderedDict()
@@ -45,9 +51,7 @@ def load(model: Model, backend: Backend) -> Engine:
 
                 _loaded[key] = LocalEngine(model, backend.threads)
             else:
-                from vcb_coffea.serving.client import TritonEngine
-
-                _loaded[key] = TritonEngine(model, backend.triton)
+                _loaded[key] = backend.triton.connect(model)
             if len(_loaded) > MAX_LOADED_MODELS:
                 _loaded.popitem(last=False)
         _loaded.move_to_end(key)

@@ -1,17 +1,18 @@
 """Against an independent event loop and the authors' own analyzers."""
 
 import csv
+from dataclasses import replace
 
 import awkward as ak
 import numpy as np
 import pytest
 import uproot
 from tagging_helpers import nano_events, probe_job, tag_file
-from vcb_coffea.sources.delphes.select import select
-from vcb_coffea.sources.delphes.truth import find_truth
 
-from vcb_coffea.config.selection import Selection
+from vcb_coffea.config.selection import Margins, Selection
 from vcb_coffea.errors import InputError
+from vcb_coffea.events.building.select import select
+from vcb_coffea.events.building.truth import find_truth
 from vcb_coffea.events.schema import CATEGORIES
 from vcb_coffea.sources import delphes
 
@@ -27,24 +28,27 @@ def expected_rows(shared, sample):
 def test_selection_and_truth_of_every_event(shared, sample):
     rows = expected_rows(shared, sample)
     for leaves in delphes.open_blocks(str(shared / f"delphes/{sample}.root")):
-        selected = select(leaves, Selection())
-        truth = find_truth(leaves, selected.w_candidates, 0.8)
+        raw = delphes.read_events(leaves)
+        truth = find_truth(raw, 0.8)
+    selected = select(
+        replace(raw, large_jets=truth.large_jets), Selection(), Margins.at(Selection())
+    )
+    candidates = selected.large_jets.first_of_each_event()
     ours = {
-        "trigger": selected.trigger,
+        "trigger": selected.n_leptons > 0,
         "n_leptons": selected.n_leptons,
-        "n_jets": selected.n_jets,
-        "has_fatjet": selected.has_w_candidate,
-        "is_wcb": truth.is_wcb,
+        "n_jets": np.bincount(selected.jets.event, minlength=len(raw)),
+        "has_fatjet": np.bincount(candidates.event, minlength=len(raw)),
+        "is_wcb": truth.events["is_wcb"],
     }
     for name, values in ours.items():
         assert values.tolist() == [int(row[name]) for row in rows], name
     with_candidate = [row for row in rows if row["has_fatjet"] == "1"]
-    has = selected.has_w_candidate
-    assert [CATEGORIES[code] for code in truth.category[has]] == [
+    assert [CATEGORIES[code] for code in candidates.more["category"]] == [
         row["category"] for row in with_candidate
     ]
     np.testing.assert_allclose(
-        selected.msd[has], [float(row["msd"]) for row in with_candidate], atol=6e-4
+        candidates.more["msd"], [float(row["msd"]) for row in with_candidate], atol=6e-4
     )
 
 
@@ -66,7 +70,7 @@ def test_input_tensors(shared, prefix, collection):
 
 @pytest.mark.parametrize("sample", SAMPLES)
 def test_tagged_events_match_the_authors_ntuples(shared, sample):
-    tagged = tag_file(shared / f"delphes/{sample}.root", probe_job(shared))
+    tagged = tag_file(shared / f"delphes/{sample}.root", probe_job(shared)).without_margins()
     events, rows = tagged.events, expected_rows(shared, sample)
     in_window = [bool(row["msd"]) and 60 < float(row["msd"]) < 110 for row in rows]
     is_resolved = [row["n_leptons"] == "1" and int(row["n_jets"]) >= 4 for row in rows]

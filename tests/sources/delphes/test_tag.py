@@ -50,7 +50,7 @@ def test_a_large_chunk_is_read_in_blocks_with_the_same_result(whole, monkeypatch
 
 
 def test_weights_are_kept_where_no_event_survives(whole):
-    strict = Selection.parse({"muon": {"min_pt": 1e5}, "electron": {"min_pt": 1e5}}, "test")
+    strict = Selection.parse({"muon": {"min_pt": 6000}, "electron": {"min_pt": 6000}}, "test")
     nothing = tag_file(TTBAR, replace(pooling_job(), selection=strict))
     assert len(nothing.events) == 0
     assert nothing.totals.sum_weights == whole.totals.sum_weights != 0
@@ -90,9 +90,14 @@ def test_events_that_were_cut_first_are_refused():
     ("collection", "leaf", "change", "message"),
     [
         ("ParticleFlowCandidate", "fUniqueID", lambda ids: ids + 1, "constituent is no Particle"),
-        ("ParticleFlowCandidate", "D0", lambda d0: d0 * np.nan, "not finite"),
+        ("ParticleFlowCandidate", "D0", lambda d0: d0 * np.nan, "Candidate.D0 is not finite"),
+        ("ParticleFlowCandidate", "PT", lambda pt: pt + np.inf, "Candidate.PT is not finite"),
+        ("JetPUPPI", "PT", lambda pt: pt * 0 - 999, "JetPUPPI.PT is negative"),
+        ("Particle", "Eta", lambda eta: eta * np.nan, "Particle.Eta is not finite"),
+        ("Vertex", "Z", lambda z: z * np.nan, "Vertex.Z is not finite"),
+        ("Muon", "IsolationVar", lambda value: value * np.nan, "Muon.IsolationVar is not finite"),
         ("ParticleFlowCandidate", "PT", lambda pt: pt * 0, "no usable constituent"),
-        ("JetPUPPI", "Eta", lambda eta: eta * np.nan, "momentum is not finite"),
+        ("JetPUPPI", "Eta", lambda eta: eta * np.nan, "JetPUPPI.Eta is not finite"),
         ("Particle", "D1", lambda d1: d1 + 100_000, "lacks the decay"),
     ],
 )
@@ -100,6 +105,15 @@ def test_contradictory_content_names_the_entry(collection, leaf, change, message
     events = nano_events(TTBAR)
     events[collection, leaf] = change(events[collection, leaf])
     with pytest.raises(InputError, match=rf"entry \d+: .*{message}"):
+        delphes.tag_events(events, pooling_job())
+
+
+def test_one_bad_value_names_the_file_the_entry_and_the_branch():
+    events = nano_events(TTBAR)
+    factor = np.where(np.arange(len(events)) == 41, np.nan, 1)
+    events["JetPUPPI", "Mass"] = events.JetPUPPI.Mass * factor
+    events.metadata["filename"] = "some.root"
+    with pytest.raises(InputError, match=r"^some.root: entry 41: JetPUPPI.Mass is not finite"):
         delphes.tag_events(events, pooling_job())
 
 

@@ -51,6 +51,7 @@ def assemble(
     raw: RawEvents, selection: Selection, margins: Margins, score: Scorer, file_id: int
 ) -> TaggedChunk:
     """Keep, and score, all that can pass `selection` or any other cuts within `margins`."""
+    margins = margins.holding(selection)
     truth = find_truth(raw, selection.w_candidate.truth_match_dr)
     raw = replace(raw, jets=truth.jets, large_jets=truth.large_jets)
     selected = select(raw, selection, margins)
@@ -91,7 +92,9 @@ def assemble(
     )
     nominal = select_objects(events, selection)
     category = unmatched_category(truth.events["has_hadronic_w"])
-    category[kept] = leading_category(nominal)
+    # Only then is every event with a large-R jet kept.
+    if any(topology.needs_large_r_scores for topology in topologies):
+        category[kept] = leading_category(nominal)
     totals = Totals.before_selection(
         raw.weight, truth.events["is_wcb"], category, selected.n_leptons > 0, raw.variations
     )

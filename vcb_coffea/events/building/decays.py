@@ -10,13 +10,16 @@ from vcb_coffea.events.building.raw import GeneratorRecord, Place
 from vcb_coffea.events.schema import Quark
 from vcb_coffea.lists import Indices, flat_indices
 
-CHARM, BOTTOM, TOP, W = 4, 5, 6, 24
+CHARM, BOTTOM, TOP, W, CHARGED_HIGGS = 4, 5, 6, 24, 37
+BOSONS = (W, CHARGED_HIGGS)
+"""A charged Higgs boson takes the part of a W in all but `is_wcb`."""
 _MAX_COPIES = 1000
 
 
 class Decays(NamedTuple):
     quarks: Objects
-    """With `flavour`, `role` (a `Quark`), and a `boson` that those of one W and its top share."""
+    """With `flavour`, `role` (a `Quark`), a `boson` that those of one W and its top share, and
+    that boson's `boson_kind`."""
     tops: Objects
     """With `sign`, which is negative for an antitop."""
 
@@ -89,24 +92,30 @@ class _Record:
 def trace_decays(generated: GeneratorRecord | None, place: Place) -> Decays:
     """Follow each top and W to its last copy, and take its quarks."""
     if generated is None:
-        return Decays(Objects.none("flavour", "role", "boson"), Objects.none("sign"))
+        return Decays(Objects.none("flavour", "role", "boson", "boson_kind"), Objects.none("sign"))
     record = _Record(generated, place)
-    tops, bosons = record.decaying(TOP), record.decaying(W)
+    tops = record.decaying(TOP)
+    bosons = np.sort(np.concatenate([record.decaying(kind) for kind in BOSONS]))
     # For each W: its two quarks if it decays hadronically, and the b of the top it came from.
     quarks = np.full((len(bosons), 3), NONE)
     quarks[:, 1] = record.daughter(bosons, 1, BOTTOM, nth=1)
     hadronic = quarks[:, 1] != NONE
     quarks[:, 0] = np.where(hadronic, record.daughter(bosons, 1, BOTTOM), NONE)
-    from_top = record.daughter(tops, W, W)
-    rows = np.searchsorted(bosons, record.last_copies(from_top[from_top != NONE], W))
-    quarks[rows, 2] = record.daughter(tops[from_top != NONE], BOTTOM, BOTTOM)
+    for kind in BOSONS:
+        from_top = record.daughter(tops, kind, kind)
+        rows = np.searchsorted(bosons, record.last_copies(from_top[from_top != NONE], kind))
+        quarks[rows, 2] = record.daughter(tops[from_top != NONE], BOTTOM, BOTTOM)
 
     role = np.where(record.kind[quarks] % 2, Quark.W_DOWN, Quark.W_UP).astype(np.int8)
     role[:, 2] = np.where(hadronic, Quark.HADRONIC_TOP_B, Quark.LEPTONIC_TOP_B)
     exists = quarks != NONE
+    boson = np.nonzero(exists)[0]
     return Decays(
         record.objects(quarks[exists]).with_columns(
-            flavour=record.kind[quarks[exists]], role=role[exists], boson=np.nonzero(exists)[0]
+            flavour=record.kind[quarks[exists]],
+            role=role[exists],
+            boson=boson,
+            boson_kind=record.kind[bosons[boson]],
         ),
         record.objects(tops).with_columns(sign=np.sign(record.pid[tops])),
     )

@@ -90,7 +90,8 @@ def from_decays(hadrons: Objects, quarks: Objects, radius: float) -> NDArray[np.
     order = np.flatnonzero(alike)[np.argsort(distance[alike], kind="stable")]
     quark, hadron, taken = quark[order], hadron[order], np.zeros(len(hadrons), bool)
     while len(quark):
-        best = np.intersect1d(*(np.unique(side, return_index=True)[1] for side in (quark, hadron)))
+        of_quarks, of_hadrons = (np.unique(side, return_index=True)[1] for side in (quark, hadron))
+        best = np.intersect1d(of_quarks, of_hadrons)
         taken[hadron[best]] = True
         free = ~taken[hadron] & ~np.isin(quark, quark[best])
         quark, hadron = quark[free], hadron[free]

@@ -35,6 +35,12 @@ class Place(NamedTuple):
             self.require(np.isfinite(lists.flat()), lists.places()[0], f"{branch} is not finite")
         return lists
 
+    def checked_pt(self, branch: str, lists: Lists) -> Lists:
+        """So would a placeholder such as -999."""
+        if (self.checked(branch, lists).values < 0).any():
+            self.require(lists.flat() >= 0, lists.places()[0], f"{branch} is negative")
+        return lists
+
 
 @dataclass(frozen=True)
 class GeneratorRecord:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vcb_coffea.events.building import hadrons as heavy
-from vcb_coffea.events.building.decays import BOTTOM, CHARM, Decays, trace_decays
+from vcb_coffea.events.building.decays import BOTTOM, CHARM, Decays, W, trace_decays
 from vcb_coffea.events.building.objects import NONE, Objects, matches, nearest
 from vcb_coffea.events.building.raw import RawEvents
 from vcb_coffea.events.schema import CATEGORIES, SMALL_R, Quark
@@ -45,7 +45,8 @@ def _event_truth(size: int, decays: Decays) -> Columns:
         quarks.more["boson"][(role == wanted) & (flavour == kind)]
         for wanted, kind in ((Quark.W_UP, CHARM), (Quark.W_DOWN, BOTTOM))
     )
-    wcb = quarks.event[np.isin(quarks.more["boson"], np.intersect1d(charm, bottom))]
+    to_cb = np.isin(quarks.more["boson"], np.intersect1d(charm, bottom))
+    wcb = quarks.event[to_cb & (quarks.more["boson_kind"] == W)]
     return columns | {
         "is_wcb": np.bincount(wcb, minlength=size) > 0,
         "has_hadronic_w": np.bincount(quarks.event[role >= Quark.W_UP], minlength=size) > 0,

@@ -3,6 +3,8 @@
 from collections.abc import Container
 from typing import Any
 
+import uproot
+
 from vcb_coffea.errors import InputError
 
 TREE = "Delphes"
@@ -31,7 +33,7 @@ SUITABLE_CARDS = (
 
 
 def recognises(tree: Any) -> bool:
-    return bool(tree.name == TREE)
+    return isinstance(tree, uproot.TTree) and tree.name == TREE
 
 
 def missing_branches(present: Container[str]) -> list[str]:

@@ -44,8 +44,12 @@ def jet_particles(
         lists = leaves.read(f"{CANDIDATES}.{name}", events)
         for table, (_, event, index) in zip(tables, places, strict=True):
             table[name] = lists.at(event, index)
+            if not (finite := np.isfinite(table[name])).all():
+                # A candidate with no pT has no direction, and is dropped.
+                bad = event[~finite & (table["PT"] != 0)]
+                _refuse(leaves, bad, f"{CANDIDATES}.{name} is not finite")
 
-    vertices = leaves.read("Vertex.Z", events)
+    vertices = place_of(leaves).checked("Vertex.Z", leaves.read("Vertex.Z", events))
     _refuse(leaves, events[vertices.counts[events] == 0], "there is no vertex")
     for table, (_, event, _) in zip(tables, places, strict=True):
         from_vertex = table["DZ"] - vertices.at(event, np.zeros_like(event))
@@ -64,8 +68,7 @@ def _refuse(leaves: Leaves, events: Indices, fault: str) -> None:
 def _build(
     leaves: Leaves, jets: Objects, table: dict[str, NDArray[Any]], max_particles: int
 ) -> Particles:
-    # Candidates with no pT have a huge η. The cuts are written so that a NaN stays, and is
-    # reported with the inputs.
+    # Candidates with no pT have a huge η.
     dropped = (table["PT"] <= 0) | (np.abs(table["Eta"]) > MAX_ABS_ETA)
     pz = table["PT"] * np.sinh(np.where(dropped, 0, table["Eta"]), dtype=np.float64)
     dropped |= np.abs(pz) > MAX_ABS_PZ
@@ -103,5 +106,5 @@ def _build(
     if not (np.isfinite(particles.features).all() and np.isfinite(particles.vectors).all()):
         finite = np.isfinite(np.hstack([particles.features, particles.vectors])).all(axis=1)
         events = np.repeat(jets.event, particles.lengths)
-        _refuse(leaves, events[~finite], f"a {CANDIDATES} has a value that is not finite")
+        _refuse(leaves, events[~finite], f"a {CANDIDATES} gives an input that is not finite")
     return particles

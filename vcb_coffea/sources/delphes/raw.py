@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vcb_coffea.errors import InputError
 from vcb_coffea.events.building.decays import BOTTOM, CHARM
 from vcb_coffea.events.building.objects import Objects
 from vcb_coffea.events.building.raw import GeneratorRecord, Place, RawEvents, RecordLeaf
@@ -34,7 +33,9 @@ def place_of(leaves: Leaves) -> Place:
 
 
 def _checked(leaves: Leaves, name: str) -> Lists:
-    return place_of(leaves).checked(name, leaves.read(name))
+    place = place_of(leaves)
+    check = place.checked_pt if name.endswith((".PT", ".MET")) else place.checked
+    return check(name, leaves.read(name))
 
 
 def read_objects(leaves: Leaves, collection: str, **more: str) -> Objects:
@@ -71,7 +72,7 @@ def read_small_jets(leaves: Leaves) -> Objects:
 def generator_record(leaves: Leaves) -> GeneratorRecord:
     @cache
     def read(leaf: RecordLeaf) -> Lists:
-        return leaves.read(f"Particle.{_RECORD[leaf]}")
+        return _checked(leaves, f"Particle.{_RECORD[leaf]}")
 
     # A full record has the beams, and so has one that `vcb simulate` pruned and left hadrons in.
     pid = read("pid")
@@ -82,8 +83,8 @@ def generator_record(leaves: Leaves) -> GeneratorRecord:
 
 def _single(leaves: Leaves, name: str) -> NDArray[Any]:
     lists = _checked(leaves, name)
-    if (lists.counts != 1).any():
-        raise InputError(f"{leaves.url}: {name} does not have one value for each event")
+    problem = f"{name} does not have one value"
+    place_of(leaves).require(lists.counts == 1, np.arange(len(leaves)), problem)
     return lists.flat()
 
 
