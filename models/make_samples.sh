@@ -18,6 +18,8 @@ training() {
     --decays bc=25,bq=17,cs=19,bb=10,cc=10,cq=6,uu=2,dd=2,ud=4,ss=2,tautau=3
   simulate top_jets -o "$work/train" --name "top_$name" --pt 260,inf --w-decay cq \
     -n $((size / 4)) "$@"
+  simulate top_jets -o "$work/train" --name "top_$name" --pt 260,inf --w-decay uq \
+    -n $((size / 20)) "$@"
   simulate qcd -o "$work/train" --name "qcd_$name" --pt 280,inf -n $((size / 4)) "$@"
 }
 

@@ -9,5 +9,5 @@ groups:
 discriminants: {d_bc: bc / (bc + bq + cs + bqq + qcd), bb_vs_qcd: bb / (bb + qcd), cc_vs_qcd: cc / 
     (cc + qcd), bc_vs_qcd: bc / (bc + qcd)}
 origin: A compact large-R flavour tagger, trained on a small sample. It is not Sophon. Trained by 
-  vcb train on 116542 jets.
-sha256: 4256ae141a5bc020f76756377a64d8dcea30181e068b2b1b5ba8f169ee7271a1
+  vcb train on 284521 jets.
+sha256: 51ef0712a50fe158261357ed8241d4febb9b8ce56f097dcee26a0ebd8c3d0cb8

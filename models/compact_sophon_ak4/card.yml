@@ -10,5 +10,5 @@ discriminants: {prob_b: b, prob_c: c, prob_l: udsg, b_vs_all: b / (b + c + udsg)
     g), uds_vs_g: (ud + s) / (ud + s + g), tau_vs_jet: tau / (tau + b + c + udsg), b_vs_all_weighted: 
     b / (b + 0.2 * c + 0.8 * udsg)}
 origin: A compact small-R flavour tagger, trained on a small sample. It is not SophonAK4. Trained by
-  vcb train on 419804 jets.
-sha256: 25c9ca259a3b5c59d8f0f0c54090fc19e9d84e3cf995a730677bf42939f42b9e
+  vcb train on 1569224 jets.
+sha256: 9071234a86ca2020c06cdfe566fbaf689e6555f5c346839827b220fdaeae0398

@@ -16,8 +16,8 @@ from vcb_coffea.errors import ConfigError, InputError
 from vcb_coffea.evaluation.plots import figures
 from vcb_coffea.evaluation.run import evaluate, write_evaluations
 from vcb_coffea.resources import bundled
-from vcb_coffea.training.provenance import write_provenance
-from vcb_coffea.training.readers import identify
+from vcb_coffea.tagging.provenance import EventSources, write_provenance
+from vcb_coffea.training.readers import identify, sources_of
 
 DATA = Path(__file__).parents[1] / "data"
 TOPS = [DATA / "ttbar.root", DATA / "ttbar_cb.root"]
@@ -113,10 +113,23 @@ def test_a_model_in_the_published_layout_is_evaluated(shared):
 
 def test_files_that_a_model_was_trained_on_are_refused(tmp_path):
     folder = shutil.copytree(bundled("models") / "compact_sophon_ak4", tmp_path / "model")
-    write_provenance(str(folder), list(identify(TOPS[1:])), {})
+    write_provenance(str(folder), EventSources.of(identify(TOPS[1:])), {})
     renamed = shutil.copy(TOPS[1], tmp_path / "held_out.root")
     with pytest.raises(InputError, match=r"held_out.root: .* was trained on this file"):
         evaluate([TOPS[0], renamed], sophon_ak4=folder)
+
+
+def test_events_that_were_simulated_again_are_refused(tmp_path):
+    first, again = DATA / "truth.root", tmp_path / "again.root"
+    with uproot.open(first) as file:
+        uuid = file.file.uuid.bytes
+    again.write_bytes(first.read_bytes().replace(uuid, uuid[::-1]))
+    folder = shutil.copytree(bundled("models") / "compact_sophon_ak4", tmp_path / "model")
+    write_provenance(str(folder), sources_of(identify([first])), {})
+    with pytest.raises(InputError, match=r"again.root: .* was trained on this file"):
+        evaluate([again], sophon_ak4=folder)
+    with pytest.raises(ConfigError, match=r"again.root: holds events of .*truth.root"):
+        evaluate([first, again], sophon_ak4="compact")
 
 
 def test_files_with_nothing_to_measure_are_an_error():
@@ -143,3 +156,15 @@ def test_stored_scores_of_nanoaod(shared, tmp_path):
         evaluate([path], sophon_ak4="compact")
     with pytest.raises(InputError, match="either Delphes files or NanoAOD"):
         evaluate([path, *TOPS])
+
+
+def test_an_rntuple_skim_of_older_nanoaod(shared, tmp_path):
+    leaves = "pt|eta|phi|pdgId|status|genPartIdxMother|hadronFlavour|partonFlavour|btagDeepFlav.*"
+    with uproot.open(shared / "public" / "nano_tt_v15.root") as file:
+        kept = [f"/^(Jet|GenPart)_({leaves})$/", "luminosityBlock"]
+        skim = file["Events"].arrays(filter_name=kept, how=dict)
+    with uproot.recreate(tmp_path / "skim.root") as file:
+        file.mkrntuple("Events", skim)
+    (found,) = evaluate([tmp_path / "skim.root"])
+    assert found.name == "DeepJet, as stored in NanoAOD"
+    assert area(found, discriminant="prob_b", background="light") > 0.9

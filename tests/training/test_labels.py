@@ -2,16 +2,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from vcb_coffea.sources.delphes.select import select
-from vcb_coffea.sources.delphes.truth import find_truth
 
-from vcb_coffea.config.selection import Selection
+from vcb_coffea.events.building.truth import find_truth
 from vcb_coffea.events.schema import CATEGORIES
 from vcb_coffea.sources import delphes
 from vcb_coffea.training import labels
 from vcb_coffea.training.generator import Directions, Record
 from vcb_coffea.training.jets import Jets
-from vcb_coffea.training.readers import read_jets, read_record
+from vcb_coffea.training.readers import label_delphes, read_jets, read_record
 
 DATA = Path(__file__).parents[1] / "data"
 # On the seam of φ, with each particle just across it.
@@ -108,8 +106,8 @@ def test_large_r_labels_agree_with_the_analysis_truth():
     allowed["w_qq"] = {name for name in labels.PRONGS if name.startswith("X_")}
     compared = 0
     for leaves in delphes.open_blocks(str(DATA / "ttbar.root")):
-        jets = select(leaves, Selection()).w_candidates
-        categories = find_truth(leaves, jets, 0.8).category[jets.event]
+        jets = find_truth(delphes.read_events(leaves), 0.8).large_jets
+        categories = jets.more["category"]
         found = labels.prong_labels(Directions(jets.event, jets.eta, jets.phi), read_record(leaves))
         for category, label in zip(categories, found, strict=True):
             if CATEGORIES[category] in allowed and label != labels.UNLABELLED:
@@ -124,3 +122,13 @@ def test_generator_jets_match_their_jets():
     response = (jets.pt / jets.generator_pt)[jets.pt > 50]
     assert np.isfinite(response).mean() > 0.9
     assert np.nanmedian(response) == pytest.approx(0.95, abs=0.1)
+
+
+def test_b_and_c_labels_are_the_hadron_flavour_of_the_analysis():
+    for leaves in delphes.open_blocks(str(DATA / "truth.root")):
+        jets, objects = label_delphes(leaves, read_record(leaves), "flavour")
+        every = find_truth(delphes.read_events(leaves), 0.8).jets
+    analysed = every[np.abs(every.eta) < 4.9]
+    assert analysed.pt.tolist() == objects.pt.tolist()
+    ours = [{"b": 5, "c": 4}.get(labels.FLAVOURS[label], 0) for label in jets.label]
+    assert ours == analysed.more["hadron_flavour"].tolist() != analysed.more["flavour"].tolist()

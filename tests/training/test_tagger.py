@@ -13,12 +13,13 @@ from weaver.nn.model.ParticleTransformer import ParticleTransformer
 
 from vcb_coffea.cli import main
 from vcb_coffea.errors import BadFileError, ConfigError, FormatError, InputError, ModelError
+from vcb_coffea.sources.detect import probe
 from vcb_coffea.tagging.cards import load_model
 from vcb_coffea.tagging.inference import predict
+from vcb_coffea.tagging.provenance import trained_on
 from vcb_coffea.training import dataset
 from vcb_coffea.training.batches import as_tensors
 from vcb_coffea.training.networks import build_network
-from vcb_coffea.training.provenance import trained_on
 from vcb_coffea.training.random_jets import random_jets
 from vcb_coffea.training.readers import identify, read_jets
 from vcb_coffea.training.recipe import bundled_recipes, parse_recipe
@@ -81,7 +82,7 @@ def test_each_recipe_trains_exports_and_agrees_with_torch(name, tmp_path, cache,
     np.testing.assert_allclose(predict(model, jets), expected, atol=1e-4)
     assert not torch.allclose(outputs, untrained)
     assert bool(card.regression) == (name == "upart")
-    assert trained_on(str(tmp_path / "model")) == identify(inputs).keys()
+    assert trained_on(str(tmp_path / "model")).file_ids == identify(inputs).keys()
 
 
 def test_the_public_jetclass2_file_trains_sophon(shared, tmp_path):
@@ -132,6 +133,15 @@ def test_the_command_trains_resumes_and_starts_anew_for_a_new_recipe(tmp_path, c
     assert run(3)[0] == 3
 
 
+def test_simulation_jobs_are_recorded_and_handed_on(tmp_path, cache):
+    recipe, path = small("deepset", optimisation={"epochs": 1}), DATA / "truth.root"
+    train_tagger(recipe, [*SMALL_R, path], tmp_path / "first", cache=cache)
+    train_tagger(recipe, SMALL_R, tmp_path / "second", start_from=tmp_path / "first", cache=cache)
+    (job,) = probe(str(path)).simulation
+    for name in ("first", "second"):
+        assert trained_on(str(tmp_path / name)).jobs == {(job.sample.settings, job.sample.job_seed)}
+
+
 def test_a_large_r_tagger_starts_from_a_small_r_one(tmp_path, cache):
     train_tagger(small("compact_sophon_ak4"), SMALL_R, tmp_path / "small", cache=cache)
     still = {"epochs": 1, "learning_rate": 1e-9, "seed": 7}
@@ -139,7 +149,9 @@ def test_a_large_r_tagger_starts_from_a_small_r_one(tmp_path, cache):
     train_tagger(recipe, LARGE_R, tmp_path / "large", start_from=tmp_path / "small", cache=cache)
     before, after = (torch.load(tmp_path / name / "model.pt") for name in ("small", "large"))
     torch.testing.assert_close(after["mod.context.weight"], before["mod.context.weight"])
-    assert trained_on(str(tmp_path / "large")) == identify(list({*SMALL_R, *LARGE_R})).keys()
+    assert (
+        trained_on(str(tmp_path / "large")).file_ids == identify(list({*SMALL_R, *LARGE_R})).keys()
+    )
 
 
 @pytest.mark.parametrize("prefix", ["", "mod.", "module.mod."])

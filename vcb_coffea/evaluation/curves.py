@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from vcb_coffea.evaluation import metrics
 from vcb_coffea.evaluation.metrics import INTERVAL_COLUMNS, Scores
-from vcb_coffea.report.table import Cell, Table
+from vcb_coffea.results.table import Cell, Table
 
 MIN_PASSING = 10
 """A threshold is set on a sample only if this many of its jets pass."""

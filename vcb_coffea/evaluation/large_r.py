@@ -9,7 +9,7 @@ from vcb_coffea.evaluation.curves import MIN_PASSING, Contest, binned_efficiency
 from vcb_coffea.evaluation.metrics import INTERVAL_COLUMNS
 from vcb_coffea.evaluation.scored import Columns, Scored
 from vcb_coffea.events.schema import CATEGORIES
-from vcb_coffea.report.table import Cell, Table
+from vcb_coffea.results.table import Cell, Table
 
 SIGNAL_EFFICIENCY = 0.25
 _MASS_EDGES = (30, 50, 70, 90, 110, 130, 150, 175, 200, 250)

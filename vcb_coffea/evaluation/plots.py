@@ -14,7 +14,20 @@ from matplotlib.rcsetup import cycler
 from numpy.typing import NDArray
 
 from vcb_coffea.evaluation.results import Evaluation
-from vcb_coffea.report.style import PALETTE
+
+# Petroff's palette for ten series, which readers with colour blindness can tell apart.
+PALETTE = (
+    "#3f90da",
+    "#ffa90e",
+    "#94a4a2",
+    "#832db6",
+    "#a96b59",
+    "#92dadd",
+    "#b9ac70",
+    "#e76300",
+    "#717581",
+    "#bd1f01",
+)
 
 STYLE = mplhep.style.CMS | {
     "font.family": ["TeX Gyre Heros", "DejaVu Sans"],

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from vcb_coffea.report.table import Table
+from vcb_coffea.results.table import Table
 
 # These are too long to print, and are drawn instead.
 _DRAWN = ("roc", "efficiency", "kc_scan", "d_bc_mass")

@@ -4,7 +4,7 @@ import io
 import json
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.progress import track
 
 from vcb_coffea import files
+from vcb_coffea.config.selection import Selection
 from vcb_coffea.errors import ConfigError, InputError
 from vcb_coffea.evaluation import scored
 from vcb_coffea.evaluation.large_r import large_r_tables
@@ -20,16 +21,16 @@ from vcb_coffea.evaluation.results import Evaluation
 from vcb_coffea.evaluation.scored import Columns, Scored, joined
 from vcb_coffea.evaluation.small_r import small_r_tables
 from vcb_coffea.evaluation.stored import stored_jets
-from vcb_coffea.report.table import Table
+from vcb_coffea.events.origin import Recipe
+from vcb_coffea.results.table import Table
 from vcb_coffea.sources import delphes
-from vcb_coffea.sources.detect import probe
+from vcb_coffea.sources.detect import RootFile, probe
 from vcb_coffea.tagging.cards import Kind, Model, resolve_model
-from vcb_coffea.training.provenance import seen_by
-from vcb_coffea.training.readers import identify
+from vcb_coffea.tagging.provenance import trained_on_events
+from vcb_coffea.training.readers import identify, sources_of
 
 FORMAT_VERSION = 1
 MAX_SMEARING = 10.0
-_STORED = {"small_r": "UParT, as stored in NanoAOD", "large_r": "GloParT, as stored in NanoAOD"}
 Taggers = files.Location | Sequence[files.Location] | None
 
 
@@ -49,6 +50,7 @@ def evaluate(
     if not 0 <= smearing <= MAX_SMEARING:
         raise ConfigError(f"the smearing must be between 0 and {MAX_SMEARING:g}")
     sources = identify(locations)
+    sources_of(sources)  # refuses events that are given twice
     probed = [probe(url) for url in sources.values()]
     kinds = {file.kind for file in probed}
     if kinds not in ({"delphes"}, {"nanoaod"}):
@@ -64,9 +66,9 @@ def evaluate(
     if kinds == {"nanoaod"}:
         if specs or smearing:
             raise ConfigError("NanoAOD has no constituents to tag or smear, only stored scores")
-        results = _of_stored(file.url for file in progress)
+        results = _of_stored(progress)
     else:
-        models = _labelled(specs or [(kind, "published") for kind in named], sources)
+        models = _labelled(specs or [(kind, "published") for kind in named], probed)
         results = _of_models(models, ((file.url, file.file_id) for file in progress), smearing)
     if not any(result.tables for result in results):
         raise InputError(
@@ -83,7 +85,7 @@ def _listed(taggers: Taggers) -> list[files.Location]:
 
 
 def _labelled(
-    specs: Sequence[tuple[Kind, files.Location]], sources: Mapping[int, str]
+    specs: Sequence[tuple[Kind, files.Location]], sources: Sequence[RootFile]
 ) -> list[tuple[str, Model]]:
     """Each model under its name, or as the user gave it where its name is not its own."""
     models = [_held_out(spec, kind, sources) for kind, spec in specs]
@@ -94,16 +96,17 @@ def _labelled(
     ]
 
 
-def _held_out(spec: files.Location, kind: Kind, sources: Mapping[int, str]) -> Model:
+def _held_out(spec: files.Location, kind: Kind, sources: Sequence[RootFile]) -> Model:
     """The model, unless it was trained on one of the files."""
     model = resolve_model(spec, kind)
     if kind == "small_r":
         model.card.require("prob_b", "prob_c", "prob_l")
-    if seen := seen_by(spec, kind) & sources.keys():
-        raise InputError(
-            f"{sources[min(seen)]}: model {model.card.name} was trained on this file, "
-            "so it would look better than it is; evaluate on other events"
-        )
+    for file in sources:
+        if trained_on_events(spec, kind, file.origin(Recipe(selection=Selection()))):
+            raise InputError(
+                f"{file.url}: model {model.card.name} was trained on this file's events, "
+                "so it would look better than it is; evaluate on other events"
+            )
     return model
 
 
@@ -132,12 +135,12 @@ def _of_models(
     ]
 
 
-def _of_stored(urls: Iterable[str]) -> list[Evaluation]:
-    jets: dict[str, list[Columns]] = defaultdict(list)
-    for url in urls:
-        for kind, columns in stored_jets(url):
-            jets[kind].append(columns)
-    return [_tabulate(kind, _STORED[kind], None, parts, []) for kind, parts in jets.items()]
+def _of_stored(sources: Iterable[RootFile]) -> list[Evaluation]:
+    jets: dict[tuple[str, str], list[Columns]] = defaultdict(list)
+    for file in sources:
+        for kind, tagger, columns in stored_jets(file):
+            jets[kind, f"{tagger}, as stored in NanoAOD"].append(columns)
+    return [_tabulate(kind, name, None, parts, []) for (kind, name), parts in jets.items()]
 
 
 def _tabulate(
@@ -198,7 +201,7 @@ def _remove_stale(folder: str, summary: str, written: list[str]) -> None:
         return
     listed = files.read_bytes(summary).decode(errors="replace")
     fs, root = files.filesystem(folder)
-    for kind in _STORED:
+    for kind in ("small_r", "large_r"):
         for path in fs.find(f"{root}/{kind}", maxdepth=1):
             name = f"{kind}/{path.rpartition('/')[2]}"
             if name not in written and json.dumps(name) in listed:

@@ -57,7 +57,9 @@ class Scored:
 
 
 def joined(parts: Sequence[Columns]) -> Columns:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    """The columns that every part has. Skims may keep different scores."""
+    shared = [name for name in parts[0] if all(name in part for part in parts)]
+    return {name: np.concatenate([part[name] for part in parts]) for name in shared}
 
 
 def smeared(particles: Particles, width: float, rng: np.random.Generator) -> Particles:

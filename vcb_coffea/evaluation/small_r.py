@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.interpolate import make_smoothing_spline
 
-from vcb_coffea.channels import regions
+from vcb_coffea.channels import tags
 from vcb_coffea.config.channels import RegionEfficiencies
 from vcb_coffea.evaluation import metrics
 from vcb_coffea.evaluation.curves import MIN_PASSING, Contest, binned_efficiency, roc_tables
 from vcb_coffea.evaluation.metrics import INTERVAL_COLUMNS
 from vcb_coffea.evaluation.scored import MAX_ABS_ETA, MIN_PT, Scored
-from vcb_coffea.report.table import Cell, Table
+from vcb_coffea.results.table import Cell, Table
 
 ROC_MIN_PT = 30.0
 B_EFFICIENCY = 0.7
@@ -65,11 +65,11 @@ def small_r_tables(jets: Scored) -> list[Table]:
 
 
 def _regions(jets: Scored) -> Table:
-    of = {name: jets.labelled(*_LABELS[name]) for name in regions.FLAVOURS}
+    of = {name: jets.labelled(*_LABELS[name]) for name in tags.FLAVOURS}
     rows: Rows = []
     notes = [f"Jets with pT > {MIN_PT:g} GeV and |η| < {MAX_ABS_ETA}."]
     if len(of["b"]) > 1 and len(of["c"]) > 1:
-        flavour = np.repeat(list(regions.FLAVOURS.values()), [len(part) for part in of.values()])
+        flavour = np.repeat(list(tags.FLAVOURS.values()), [len(part) for part in of.values()])
         b, c = (np.concatenate([part[k] for part in of.values()]) for k in ("prob_b", "prob_c"))
 
         def assign(sigmas: float) -> NDArray[Any]:
@@ -80,14 +80,14 @@ def _regions(jets: Scored) -> Table:
                 for name, value in (("b1", usual.b1), ("c1", usual.c1))
             }
             shares = usual.model_copy(update=moved)
-            at = regions.derive_thresholds(flavour, b, c, np.ones(len(b)), shares)
+            at = tags.derive_thresholds(flavour, b, c, np.ones(len(b)), shares)
             if not sigmas:
                 notes.append(f"Thresholds: {', '.join(f'{k} {v:.4g}' for k, v in at)}.")
-            return regions.region_of(b, c, at)
+            return tags.region_of(b, c, at)
 
         assignments = [assign(sigmas) for sigmas in (0, -1, 1)]
-        for index, region in enumerate(regions.REGIONS):
-            for name, code in regions.FLAVOURS.items():
+        for index, region in enumerate(tags.TAGS):
+            for name, code in tags.FLAVOURS.items():
                 if len(of[name]):
                     found, *moved = (
                         metrics.share(a[flavour == code] == index) for a in assignments
@@ -143,11 +143,11 @@ def _charm_weight_scan(of: dict[str, Scored]) -> list[Table]:
     products = []
     notes = set()
     steps = np.linspace(0, 1, 21).round(2).tolist()
-    for k_c in steps if all(len(of[name]) for name in regions.FLAVOURS) else ():
+    for k_c in steps if all(len(of[name]) for name in tags.FLAVOURS) else ():
         b, c, light = (
             jets["prob_b"].astype(np.float64)
             / (k_c * jets["prob_c"] + (1 - k_c) * jets["prob_l"] + 1e-30)
-            for jets in (of[name] for name in regions.FLAVOURS)
+            for jets in (of[name] for name in tags.FLAVOURS)
         )
         found = [metrics.efficiency_at(b, B_EFFICIENCY, other) for other in (light, c)]
         rows += [(k_c, name, *f.inverse()) for name, f in zip(("light", "c"), found, strict=True)]
@@ -180,7 +180,7 @@ def _regression(of: dict[str, Scored]) -> Table:
         "gain in resolution": lambda r: 1 - _resolution(r[:, 1]) / _resolution(r[:, 0]),
     }
     rows: Rows = []
-    for flavour in regions.FLAVOURS:
+    for flavour in tags.FLAVOURS:
         # Cutting on the true pT too keeps upward fluctuations of soft jets out.
         jets = of[flavour].where(of[flavour]["generator_pt"] > ROC_MIN_PT)
         if len(jets) < _FEWEST_FOR_QUANTILES:

@@ -5,9 +5,8 @@ from math import ceil
 
 import numpy as np
 
-from vcb_coffea.channels.classifier_inputs import CLASSES, n_features
-from vcb_coffea.channels.training_examples import TrainingEvents
-from vcb_coffea.config.channels import Classifier
+from vcb_coffea.channels.classifiers.transformer import TransformerExamples
+from vcb_coffea.channels.classifiers.transformer_inputs import n_features
 from vcb_coffea.events.identity import Purpose, uniform
 from vcb_coffea.tagging.cards import Inputs, ModelCard
 from vcb_coffea.training.batches import Examples, batches_of
@@ -21,7 +20,7 @@ _BLOCK_EVENTS = 100_000
 _MIN_VALIDATION_EVENTS = 200
 
 
-def _stream(events: TrainingEvents, batch_size: int) -> Stream:
+def _stream(events: TransformerExamples, batch_size: int) -> Stream:
     def one_pass(rng: np.random.Generator) -> Iterator[Examples]:
         order = rng.permutation(len(events))
         for block in np.array_split(order, ceil(len(order) / _BLOCK_EVENTS)):
@@ -32,14 +31,14 @@ def _stream(events: TrainingEvents, batch_size: int) -> Stream:
 
 
 def train_fold(
-    events: TrainingEvents,
+    events: TransformerExamples,
     fold: int,
-    settings: Classifier,
+    channel: str,
     checkpoint: str,
     advance: Callable[[float], None],
 ) -> tuple[ModelCard, bytes]:
     """The card and ONNX file of a network that has seen no event of this fold."""
-    channel, classes = events.channel, CLASSES[events.channel]
+    settings, classes = events.settings.classifier, tuple(events.design.classes)
     training, validation = events.outside_fold(fold, settings.folds), None
     held_out = uniform(training.events, Purpose.VALIDATION) < settings.validation_fraction
     if held_out.sum() >= _MIN_VALIDATION_EVENTS:
@@ -61,7 +60,7 @@ def train_fold(
         epochs=settings.epochs,
         seed=settings.seed + fold,
     )
-    n_inputs = n_features(channel, settings.mass_features)
+    n_inputs = n_features(events.design.sees_candidate, settings.mass_features)
     network = build_network(architecture, n_inputs, len(classes), optimisation.seed)
     Trainer(network, optimisation).fit(
         _stream(training, settings.batch_size),

@@ -1,7 +1,8 @@
 """Labelled jets and their network inputs, from Delphes files and JetClass-II Parquet."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,12 @@ from vcb_coffea import files
 from vcb_coffea.errors import BadFileError, ConfigError, InputError
 from vcb_coffea.events.building.hadrons import hadron_content, weak_hadrons
 from vcb_coffea.events.building.objects import Objects, matches
-from vcb_coffea.pipeline.inputs import expand_given
 from vcb_coffea.sources import base, delphes
 from vcb_coffea.sources.delphes.raw import generator_record
 from vcb_coffea.sources.delphes.tree import open_tree
+from vcb_coffea.sources.patterns import expand_given
 from vcb_coffea.tagging.inputs import LARGE_R_SCALE_PT, Constituents, Particles, build_particles
+from vcb_coffea.tagging.provenance import EventSources
 from vcb_coffea.training import labels
 from vcb_coffea.training.generator import Directions, Record
 from vcb_coffea.training.jets import Jets
@@ -68,6 +70,18 @@ def identify(locations: Sequence[files.Location]) -> dict[int, str]:
             raise ConfigError(f"{url}: the same file as {found[identity]}; give it once")
         found[identity] = url
     return found
+
+
+def sources_of(identified: Mapping[int, str]) -> EventSources:
+    """Where the events of some files came from. Two files of one simulation job are an error."""
+    made_in: dict[tuple[str, int], str] = {}
+    for url in filterfalse(is_parquet, identified.values()):
+        with base.open_root(url) as file:
+            jobs = EventSources.of((), base.simulation_records(file, url)).jobs
+        if repeated := jobs & made_in.keys():
+            raise ConfigError(f"{url}: holds events of {made_in[min(repeated)]}; give them once")
+        made_in |= dict.fromkeys(jobs, url)
+    return EventSources(frozenset(identified), frozenset(made_in))
 
 
 def read_jets(url: str, truth: Truth) -> Iterator[tuple[Jets, Particles]]:

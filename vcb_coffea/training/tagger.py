@@ -16,7 +16,7 @@ from vcb_coffea import files
 from vcb_coffea.errors import ConfigError
 from vcb_coffea.tagging.cards import ONNX_FILE, Model, save_model
 from vcb_coffea.tagging.inputs import FEATURES, Particles
-from vcb_coffea.training import provenance
+from vcb_coffea.tagging.provenance import EventSources, trained_on, write_provenance
 from vcb_coffea.training.companion import folder_of
 from vcb_coffea.training.dataset import Dataset
 from vcb_coffea.training.export import export_onnx
@@ -24,7 +24,7 @@ from vcb_coffea.training.head_layout import HeadLayout
 from vcb_coffea.training.loop import Epoch, Trainer
 from vcb_coffea.training.networks import Network, build_network
 from vcb_coffea.training.random_jets import random_jets
-from vcb_coffea.training.readers import identify
+from vcb_coffea.training.readers import identify, sources_of
 from vcb_coffea.training.recipe import Recipe
 from vcb_coffea.training.shards import Shard, shards_of
 from vcb_coffea.training.state import load_as_trained, load_weights, write_weights
@@ -51,7 +51,7 @@ def train_tagger(
     folder = files.absolute(out)
     sources = identify(locations)
     network = _network(recipe)
-    seen = set(sources)
+    seen = sources_of(sources)
     identity = hashlib.sha256(f"{recipe.model_dump_json()} {sorted(sources)}".encode())
     if start_from is not None:
         weights = files.absolute(start_from)
@@ -59,7 +59,7 @@ def train_tagger(
             weights = f"{weights}/{WEIGHTS_FILE}"
         load_weights(network, weights, new_output=True)
         identity.update(files.read_bytes(weights))
-        seen |= provenance.trained_on(posixpath.dirname(weights))
+        seen |= trained_on(posixpath.dirname(weights))
 
     cache = files.absolute(cache or f"{folder}/work/jets")
     decoded = _decode(sources, recipe, cache, workers)
@@ -99,7 +99,7 @@ def train_tagger(
     if empty:
         origin += f" {len(empty)} of its classes had none."
     examples = next(dataset.validation(np.random.default_rng(0))).particles
-    return _write(folder, recipe, network, examples, origin, sorted(seen), details)
+    return _write(folder, recipe, network, examples, origin, seen, details)
 
 
 def import_tagger(
@@ -128,7 +128,7 @@ def import_tagger(
         origin += f" Its heads were said to be {head_layout}."
     examples = random_jets(16, recipe.card().scale_to_pt, np.random.default_rng(0))
     imported = recipe.model_copy(update={"description": ""})
-    return _write(folder, imported, network, examples, origin, [], {})
+    return _write(folder, imported, network, examples, origin, EventSources(), {})
 
 
 def _network(recipe: Recipe) -> Network:
@@ -155,11 +155,11 @@ def _write(
     network: Network,
     examples: Particles,
     origin: str,
-    file_ids: list[int],
+    seen: EventSources,
     details: dict[str, object],
 ) -> Model:
     card = recipe.card(f"{recipe.description} {origin}".strip())
     onnx = export_onnx(network, examples, len(card.regression))
     write_weights(f"{folder}/{WEIGHTS_FILE}", network)
-    provenance.write_provenance(folder, file_ids, details)
+    write_provenance(folder, seen, details)
     return save_model(folder, card, onnx)
