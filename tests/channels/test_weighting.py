@@ -1,24 +1,44 @@
 from itertools import product
 
-import awkward as ak
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from synthetic_events import THRESHOLDS, random_chunk, setup_for
+from scipy.special import expit
 
-from vcb_coffea.channels import identity
-from vcb_coffea.channels.maps import EfficiencyMap
-from vcb_coffea.channels.regions import assign_regions
-from vcb_coffea.channels.weighting import draw_regions, sample_tags
-from vcb_coffea.events.arrays import as_dataset
-from vcb_coffea.pipeline.calibrate import count_outcomes
+from vcb_coffea.channels.tags import EVERY_COUNT, count_code
+from vcb_coffea.channels.weighting.drawn_tags import draw_regions
+from vcb_coffea.channels.weighting.exact import sum_outcomes
+from vcb_coffea.channels.weighting.response import Examples, train_response
+from vcb_coffea.events import identity
 
 DRAWS = 20_000
 
 
+@given(seed=st.integers(0, 1000), n_jets=st.integers(0, 4), variations=st.sampled_from([1, 3]))
+def test_the_sum_over_tags_equals_a_plain_loop(seed, n_jets, variations):
+    rng = np.random.default_rng(seed)
+    likelihoods, table = rng.random((2, 3**n_jets)) ** 4, rng.dirichlet([0.5] * 5, (n_jets, 3))
+    chances, rest = rng.random((n_jets, 5, variations)), rng.random(variations)
+    odds, further = np.array([0.3, 1.0, 4.0]), rng.integers(5, size=2)
+    patterns = np.minimum(EVERY_COUNT.B1, 2) + 3 * (EVERY_COUNT.c > 0)
+
+    expected, jets = np.zeros((6, 4, variations)), np.arange(n_jets)
+    flavours = np.array(list(product(range(3), repeat=n_jets)), int).reshape(3**n_jets, n_jets)
+    for tags in map(list, product(range(5), repeat=n_jets)):
+        signal, background = likelihoods @ table[jets, flavours, tags].prod(axis=1)
+        every = [*tags, *further]
+        pattern = min(every.count(0), 2) + 3 * (2 in every or 3 in every)
+        cell = pattern, (signal / background >= odds).sum()
+        expected[cell] += rest * chances[jets, tags].prod(axis=0)
+
+    code = count_code(further, np.zeros(2, int), 1)
+    arguments = likelihoods[None], table[None], odds, chances[None], rest[None], code, patterns
+    np.testing.assert_allclose(sum_outcomes(*arguments).reshape(expected.shape), expected)
+
+
 @given(seed=st.integers(0, 1000), n_jets=st.integers(1, 5), min_tags=st.integers(0, 4))
-def test_sampling_agrees_with_summing_over_every_assignment(seed, n_jets, min_tags):
+def test_drawing_agrees_with_summing_over_every_set_of_tags(seed, n_jets, min_tags):
     rng = np.random.default_rng(seed)
     efficiency = rng.dirichlet([0.3, 0.3, 0.3, 0.5, 3], n_jets) * (rng.random((n_jets, 5)) > 0.2)
     efficiency[:, 4] += 1 - efficiency.sum(axis=1)
@@ -36,28 +56,42 @@ def test_sampling_agrees_with_summing_over_every_assignment(seed, n_jets, min_ta
     assert terms.mean() == pytest.approx(exact, abs=5 * terms.std() / DRAWS**0.5 + 1e-12)
 
 
-def test_toys_spread_as_the_binomial_error():
-    efficiency_map = EfficiencyMap(np.tile([100, 900], (200, 1)))
-    ratios = np.array(list(efficiency_map.toy_ratios()))[..., 0]
-    assert ratios.mean() == pytest.approx(1, abs=0.005)
-    assert ratios.std() == pytest.approx(np.sqrt(0.9 / 100), rel=0.05)
+def true_rate(features):
+    """Of a rare tag for one kind of jet, and of a common one for the other."""
+    return expit(np.where(features[:, 1] > 0, 0.5, -6) + features[:, 0])
 
 
-def test_a_jet_of_an_unseen_kind_keeps_its_own_outcome():
-    efficiency_map = EfficiencyMap(np.array([[1, 3], [0, 0]]))
-    found = efficiency_map.probabilities(np.array([0, 1]), np.array([0, 1]))
-    assert found.tolist() == [[0.25, 0.75], [0, 1]]
+@pytest.fixture(scope="module")
+def trained():
+    rng = np.random.default_rng(2)
+    kind = (rng.random(200_000) < 0.2).astype(int)
+    features = np.column_stack([rng.normal(size=len(kind)), kind])
+    passed = (rng.random(len(kind)) < true_rate(features)).astype(int)
+    return train_response(Examples(features, passed, kind), 2, seed=1, most_steps=400), features
 
 
-def test_surplus_b_jets_keep_their_own_tags():
-    events = assign_regions(as_dataset(random_chunk(300), "ttbar"), THRESHOLDS)
-    tag_map = count_outcomes((setup_for().analysis, THRESHOLDS), events)["resolved"]
-    split = identity.split_of(events, 0.3)
-    drawn = sample_tags(events, split, tag_map, min_tags=0, samplings=4)
-    original = events[drawn.parent]
-    is_b = original.jets.flavour == 5
-    surplus = ak.sum(is_b, axis=1) > 2 + original.is_wcb
-    moved = ak.any(is_b & (drawn.events.jets.region != original.jets.region), axis=1)
-    assert ak.any(surplus)
-    assert ak.any(moved)
-    assert not ak.any(moved & surplus)
+def rate_and_error(response, features):
+    rate = response(features)[:, 1].mean()
+    return rate, np.linalg.norm(response.varied(features)[:, 1].mean(axis=0) - rate)
+
+
+@pytest.mark.parametrize("kind", [0, 1])
+def test_the_response_finds_a_known_rate_within_its_own_error(trained, kind):
+    """The common outcome of the first kind is thinned threefold, which must not show."""
+    response, features = trained
+    for side in (-1, 1):
+        some = features[(features[:, 1] == kind) & (side * features[:, 0] > 0)]
+        (rate, error), truth = rate_and_error(response, some), true_rate(some).mean()
+        assert rate == pytest.approx(truth, abs=3 * error)
+        assert 0.5 < error / np.sqrt(truth * (1 - truth) / len(some)) < 1.7
+
+
+def test_the_response_is_neither_zero_nor_sure_where_it_has_seen_nothing():
+    rng = np.random.default_rng(1)
+    features = rng.normal(size=(3000, 2))
+    never = train_response(Examples(features, np.zeros(3000, int), np.zeros(3000, int)), 2, 1)
+    rate, error = rate_and_error(never, features)
+    assert 0 < rate < 2e-3
+    assert error > 0.3 * rate
+    far_rate, far_error = rate_and_error(never, np.array([[8.0, -8.0]]))
+    assert far_error / far_rate > error / rate

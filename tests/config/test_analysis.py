@@ -5,7 +5,8 @@ import pytest
 from vcb_coffea.config.analysis import Analysis
 from vcb_coffea.config.reference import reference_page
 from vcb_coffea.errors import ConfigError
-from vcb_coffea.pipeline import inputs
+from vcb_coffea.pipeline.inputs.files import dataset_files
+from vcb_coffea.sources import patterns
 
 CLEAN = """\
 samples:
@@ -22,6 +23,7 @@ models:
 boosted:
   classifier: {epochs: 100}
 """
+PINNED = "thresholds: {b1: 0.9, b2: 0.5, c1: 0.5, c2: 0.2}"
 
 
 @pytest.fixture
@@ -36,7 +38,7 @@ def folder(tmp_path):
 def load(folder, text):
     (folder / "analysis.yml").write_bytes(text if isinstance(text, bytes) else text.encode())
     analysis = Analysis.load(folder / "analysis.yml")
-    return analysis, inputs.dataset_files(analysis)
+    return analysis, dataset_files(analysis)
 
 
 def test_paths_are_relative_to_the_file_and_defaults_are_the_papers(folder):
@@ -66,6 +68,10 @@ def test_files_as_people_type_them(folder, typed):
     assert load(folder, typed) == load(folder, CLEAN)
 
 
+def test_one_luminosity_needs_no_brackets(folder):
+    assert load(folder, CLEAN + "fit: {luminosities: 140}")[0].fit.luminosities == (140,)
+
+
 def test_the_resolved_copy_means_the_same_from_anywhere(folder, tmp_path):
     analysis, found = load(folder, CLEAN)
     assert load(tmp_path, analysis.to_yaml()) == (analysis, found)
@@ -75,7 +81,6 @@ def test_the_resolved_copy_means_the_same_from_anywhere(folder, tmp_path):
     ("old", "new", "message"),
     [
         ("cross_section: 1000", "cross_sektion: 1", "samples.ttbar: unknown key.*'cross_section'"),
-        ("    cross_section: 1000\n", "", r"samples.ttbar: cross_section \(in pb\) is missing"),
         ("1000", "1,000", "samples.ttbar.cross_section: .*'1,000'"),
         ("1000", ".nan", "samples.ttbar.cross_section"),
         ("1000", "true", "samples.ttbar.*cross_section"),
@@ -92,6 +97,20 @@ def test_the_resolved_copy_means_the_same_from_anywhere(folder, tmp_path):
         ("models:", "systematics: {x: {up: 2, samples: tt}}\nmodels:", "systematics.x.samples"),
         ("models:", "systematics: {mu: {up: 2}}\nmodels:", "uses that name"),
         ("models:", "fit: {observed: {luminosity: 1}}\nmodels:", "either counts or a sample"),
+        ("ttbar_cb:", '"ttbar ":', "two names are 'ttbar'"),
+        ("models:", "systematics: {x: {up: 0.05}}\nmodels:", "For a change of 5%, write 1.05"),
+        ("models:", "systematics: {x: {up: 5}}\nmodels:", "For 5%, write 1.05"),
+        ("models:", "systematics: {x: {shift: jet_scale, size: 2}}\nmodels:", "For 2%, write 0.02"),
+        ("models:", "systematics: {x: {per_bin: 3}}\nmodels:", "For 3%, write 0.03"),
+        ("models:", "systematics: {x: {up: 1.1, size: 0.1}}\nmodels:", "size does not go with up"),
+        ("models:", "systematics: {jez: null}\nmodels:", "jez: is empty, and not one of jes"),
+        ("models:", "fit: {luminosities: 140000}\nmodels:", "is it in 1/pb"),
+        ("models:", "selection: {jet: {min_pt: 25000}}\nmodels:", "is it in MeV"),
+        ("models:", "selection: {w_candidate: {min_pt: 0.2}}\nmodels:", "is it in TeV"),
+        ("{epochs: 100}", "{epochs: 100, kind: assignment}", "settings of both"),
+        ("models:", "processors: {earlier: own.py}\nmodels:", "name of a folder in the output"),
+        ("models:", f"tag_regions: {{{PINNED}, sample: top}}\nmodels:", "tag_regions.sample"),
+        ("models:", f"tag_regions: {{{PINNED}, efficiencies: {{b1: 0.5}}}}\nmodels:", "not both"),
         ("  ttbar:\n", "\tttbar:\n", "line 2"),
     ],
 )
@@ -115,7 +134,7 @@ def test_limits(folder, monkeypatch):
         load(folder, "a0: &a0 [1]\n" + levels)
     with pytest.raises(ConfigError, match="save it as UTF-8"):
         load(folder, CLEAN.encode("utf-16"))
-    monkeypatch.setattr(inputs, "MAX_FILES", 2)
+    monkeypatch.setattr(patterns, "MAX_FILES", 2)
     with pytest.raises(ConfigError, match="limit of 2 files"):
         load(folder, CLEAN)
 

@@ -1,130 +1,103 @@
-import zipfile
+"""Filled and read histograms against plain sums over the events."""
 
 import numpy as np
 import pytest
+import synthetic_histograms as synthetic
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vcb_coffea.errors import ConfigError, FormatError, InputError
-from vcb_coffea.events.schema import CATEGORIES
-from vcb_coffea.histograms.channel import Box, ChannelHistograms
-from vcb_coffea.histograms.fill import Rows, fill_direct, fill_weighted, renormalise_flavour_tags
-from vcb_coffea.histograms.layout import Layout, process_index
-from vcb_coffea.histograms.store import AnalysisHistograms
+from vcb_coffea.histograms.cells import read_cells
+from vcb_coffea.histograms.channel import ChannelHistograms
+from vcb_coffea.histograms.fill import OUTSIDE, RegionSums, Rows
+from vcb_coffea.histograms.layout import (
+    BACKGROUND,
+    METHODS,
+    SIGNAL,
+    AxisLayout,
+    ChannelLayout,
+    RegionLayout,
+    category_axis,
+    filled,
+    truth_name,
+)
 
-EDGES = (0.0, 0.25, 0.5, 0.75, 1.0)
-LAYOUT = Layout(CATEGORIES, ("nominal", "ftag_b_B1_up"), EDGES, (0.0, 0.25, 0.5, 1.0))
-BOXES = [Box((0.25, 1), (0.5, 1)), Box((0.5, 1), (0, 1)), Box((0, 0.75), (0.25, 0.5))]
-
-
-def random_rows(rng, n, repeats=1):
-    columns = rng.random(n) < 0.3, rng.integers(0, 6, n), rng.integers(0, 2, n), rng.normal(1, 1, n)
-    varied = {"ftag_b_B1_up": rng.uniform(1, 1.2, n * repeats)}
-    return Rows(*(np.repeat(column, repeats) for column in columns), varied)
-
-
-def inside(box, d_bc, score):
-    in_d = (d_bc >= box.d_bc[0]) & (d_bc < box.d_bc[1])
-    return in_d & (score >= box.score[0]) & (score < box.score[1])
-
-
-def of_process(rows):
-    return process_index(rows.is_wcb, np.array(CATEGORIES)[rows.category]) == np.arange(4)[:, None]
-
-
-@given(seed=st.integers(0, 1000), n=st.integers(0, 60))
-def test_direct_yields_equal_sums_over_events(seed, n):
-    rng = np.random.default_rng(seed)
-    rows, d_bc, score = random_rows(rng, n), rng.random(n), rng.random(n)
-    channel = ChannelHistograms({"direct": fill_direct(LAYOUT, "a", rows, d_bc, score)}, 0.25)
-    found = channel.yields(BOXES, "direct", "quote")
-    in_box = np.array([inside(box, d_bc, score) for box in BOXES])
-    weight = (of_process(rows) * rows.weight * (rows.split == 1) / 0.75)[:, None] * in_box
-    np.testing.assert_allclose(found.nominal, weight.sum(-1), atol=1e-12)
-    np.testing.assert_allclose(found.covariance, weight @ weight.swapaxes(1, 2), atol=1e-12)
-    up = weight @ rows.variations["ftag_b_B1_up"]
-    np.testing.assert_allclose(found.variations["ftag_b_B1_up"], up, atol=1e-12)
+REGION = RegionLayout(
+    label="",
+    axes=(
+        AxisLayout(name="met", label="", kind="observable", edges=(0, 1, 2)),
+        AxisLayout(name="d_bc", label="", kind="d_bc", edges=(0, 0.3, 0.6, 1)),
+        AxisLayout(name="score", label="", kind="score", edges=(0, 0.5, 1)),
+    ),
+    is_weighted=True,
+)
+NAMES, GROUPS = ("nominal", "theory_up"), (BACKGROUND, SIGNAL, BACKGROUND)
+TRUTHS = [truth_name({"is_wcb": g == SIGNAL, "tops": n}) for n, g in enumerate(GROUPS)]
 
 
-@pytest.mark.parametrize("spread", ["d_bc", "score"])
-@given(seed=st.integers(0, 1000), n=st.integers(0, 40))
-def test_outcomes_of_one_event_count_as_correlated(spread, seed, n):
-    rng = np.random.default_rng(seed)
-    repeats, outcomes = (1, 4) if spread == "d_bc" else (4, 1)
-    rows = random_rows(rng, n, repeats)
-    fixed = np.repeat(rng.random(n), repeats)[:, None]
-    moving, probability = rng.random((2, n * repeats, outcomes))
-    d_bc, score = (moving, fixed) if spread == "d_bc" else (fixed, moving)
-    filled = fill_weighted(
-        LAYOUT,
-        "a",
-        rows,
-        d_bc=d_bc,
-        score=score,
-        probability=probability,
-        toys=[probability, 2 * probability],
-        parent=np.repeat(np.arange(n), repeats),
-        spread=spread,
+def random_events(seed, size):
+    """With their ratios for `theory_up`, and three overlapping sums of cells."""
+    random = np.random.default_rng(seed)
+    columns = random.normal(1, 1, size), random.integers(0, 2, size), random.integers(0, 3, size)
+    members = (random.random((3, REGION.cells)) < 0.5).astype(float)
+    return random, Rows(*columns, TRUTHS, GROUPS), random.uniform(1, 1.2, size), members
+
+
+def read(sums, method, split):
+    sample = category_axis("dataset", ["a"])
+    axes = sample, category_axis("method", METHODS), category_axis("variation", NAMES)
+    totals = {"cutflow": filled([sample], np.ones(1)), "before_tagging": filled(axes, np.ones(4))}
+    layout = ChannelLayout(regions={"r": REGION}, variations=NAMES, tuning_fraction=0.25)
+    channel = ChannelHistograms(sums.histograms("r", "a", "a") | totals, layout)
+    return read_cells(channel, "r", method).of(split)
+
+
+def assert_sums(cells, members, rows, ratios, chances, scales):
+    for group in (SIGNAL, BACKGROUND):
+        own = np.array(GROUPS)[rows.truth] == group
+        each = members @ chances.T * rows.weight * own * np.array(scales)[rows.split]
+        varied = cells.values[np.isin(cells.groups, group), 1].sum(axis=0)
+        assert members @ cells.total(group) == pytest.approx(each.sum(axis=1), abs=1e-10)
+        assert members @ varied == pytest.approx(each @ ratios, abs=1e-10)
+        assert cells.covariance(members, group) == pytest.approx(each @ each.T, abs=1e-10)
+
+
+@pytest.mark.parametrize(("split", "scales"), [("tune", (4, 0)), ("quote", (0, 1 / 0.75))])
+@given(seed=st.integers(0, 1000), size=st.integers(0, 60))
+def test_direct_yields_equal_sums_over_events(split, scales, seed, size):
+    random, rows, ratios, members = random_events(seed, size)
+    cell = random.integers(OUTSIDE, REGION.cells, size)
+    sums = RegionSums(REGION, dict.fromkeys(METHODS, NAMES))
+    sums.add_direct(rows, cell, NAMES, np.column_stack([np.ones(size), ratios]))
+    chances = cell[:, None] == np.arange(REGION.cells)
+    assert_sums(read(sums, "direct", split), members, rows, ratios, chances, scales)
+
+
+@given(seed=st.integers(0, 1000), size=st.integers(0, 40))
+def test_outcomes_of_one_event_count_as_correlated(seed, size):
+    random, rows, ratios, members = random_events(seed, size)
+    block, d_bc, tags = (
+        random.integers(OUTSIDE, 2, size),
+        *(random.random((size, n)) for n in (3, 2)),
     )
-    filled["direct"] = LAYOUT.yields("a", "direct")
-    found = ChannelHistograms(filled, 0.25).yields(BOXES, "weighted")
-    in_box = np.array([(inside(box, d_bc, score) * probability).sum(1) for box in BOXES])
-    by_row = (of_process(rows) * rows.weight)[:, None] * in_box
-    weight = by_row.reshape(4, len(BOXES), n, repeats).sum(-1)
-    np.testing.assert_allclose(found.nominal, weight.sum(-1), atol=1e-12)
-    np.testing.assert_allclose(found.covariance, weight @ weight.swapaxes(1, 2), atol=1e-12)
-    np.testing.assert_allclose(found.map_toys, [found.nominal, 2 * found.nominal], atol=1e-12)
+    within = (d_bc[:, :, None] * tags[:, None]).reshape(size, 6)
+    sums = RegionSums(REGION, dict.fromkeys(METHODS, NAMES))
+    sums.add_weighted(rows, block, NAMES[:1], d_bc[..., None], tags[..., None])
+    sums.add_nominal(rows, block, NAMES[1:], within, ratios[:, None])
+    chances = np.hstack([within * (block == number)[:, None] for number in range(2)])
+    assert_sums(read(sums, "weighted", "all"), members, rows, ratios, chances, (1, 1))
 
 
-def two_samples():
-    rng = np.random.default_rng(1)
-    direct = before = 0
-    for sample in "ab":
-        rows = random_rows(rng, 50)
-        direct += fill_direct(LAYOUT, sample, rows, rng.random(50), rng.random(50))
-        sums = LAYOUT.before_tagging(sample)
-        sums.view()[0, :] = rows.weight.sum(), rows.weight @ rows.variations["ftag_b_B1_up"]
-        before += sums
-    return {"direct": direct, "before_tagging": before}
+@pytest.mark.parametrize("method", METHODS)
+def test_only_flavour_variations_keep_each_samples_yield(method):
+    yields = synthetic.boosted(200)[method].project("dataset", "variation")
+    nominal = yields[:, "nominal"].values()
+    assert yields[:, "ftag_b_B1_up"].values() == pytest.approx(nominal)
+    assert yields[:, "theory_up"].values() == pytest.approx(nominal * [1, 1, 1.1])
 
 
-def test_flavour_variations_keep_each_samples_yield():
-    histograms = two_samples()
-    for _ in range(2):
-        renormalise_flavour_tags(histograms)
-        yields = histograms["direct"].project("dataset", "variation").values()
-        np.testing.assert_allclose(yields[:, 1], yields[:, 0])
-
-
-def test_stored_histograms_come_back_whole(tmp_path):
-    histograms = two_samples() | {"weighted_covariance": LAYOUT.covariance("score")}
-    stored = AnalysisHistograms({"boosted": ChannelHistograms(histograms, 0.3)}, {"resolved": "no"})
-    stored.save(tmp_path / "h.zip")
-    loaded = AnalysisHistograms.load(tmp_path / "h.zip")
-    assert loaded.absent == {"resolved": "no"}
-    channel = loaded.channels["boosted"]
-    assert channel.tuning_fraction == 0.3
-    assert channel["weighted_covariance"].axes["partner"].label == "score"
-    assert channel["direct"].axes.name == histograms["direct"].axes.name
-    np.testing.assert_array_equal(channel["direct"].view(), histograms["direct"].view())
-
-
-def test_a_newer_format_is_refused(tmp_path):
-    with zipfile.ZipFile(tmp_path / "h.zip", "w") as archive:
-        archive.writestr("header.json", '{"format_version": 99}')
-    with pytest.raises(FormatError, match="version 99"):
-        AnalysisHistograms.load(tmp_path / "h.zip")
-
-
-def test_a_cut_between_edges_is_refused():
-    with pytest.raises(ConfigError, match="not a bin edge"):
-        ChannelHistograms(two_samples(), 0.3).yields([Box(score=(0.3, 1))], "direct")
-
-
-def test_a_score_of_one_is_kept_and_nan_is_refused():
-    rows = random_rows(np.random.default_rng(0), 1)
-    assert (
-        fill_direct(LAYOUT, "a", rows, [1.0], [1.0]).values()[..., 0, -1, -1].sum() == rows.weight
-    )
-    with pytest.raises(InputError, match="score"):
-        fill_direct(LAYOUT, "a", rows, [1.0], [np.nan])
+def test_an_alternative_sample_stands_in_only_in_its_variation():
+    processes = *synthetic.BOOSTED, *synthetic.copy_of(synthetic.BOOSTED, "wjets", "b", total=5000)
+    channel = synthetic.boosted(200, processes=processes, alternatives={"gen": ("b", "wjets")})
+    cells = read_cells(channel, "candidates", "direct").of("all")
+    totals = dict(zip(cells.variations, cells.values.sum(axis=(0, 2)), strict=True))
+    assert (totals["nominal"], totals["gen_up"]) == pytest.approx((7503, 8503))

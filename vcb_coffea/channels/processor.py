@@ -1,5 +1,7 @@
-"""The base of the channel processors: it does weights, truth and histograms, and they cut."""
+"""The base of the processors. They declare a channel, and it does the weights and the filling."""
 
+from collections.abc import Iterator, Mapping, MutableMapping
+from functools import cached_property
 from typing import Any, ClassVar
 
 import awkward as ak
@@ -9,167 +11,227 @@ from coffea.analysis_tools import PackedSelection
 from coffea.processor import ProcessorABC
 from numpy.typing import NDArray
 
-from vcb_coffea.channels import weighting
-from vcb_coffea.channels.regions import assign_regions
-from vcb_coffea.channels.setup import Dataset, Setup, channel_layout
-from vcb_coffea.channels.variations import systematic_factors
-from vcb_coffea.errors import InputError
+from vcb_coffea import files
+from vcb_coffea.channels import flavour_tagging
+from vcb_coffea.channels.classifiers.assignment import AssignmentClassifier
+from vcb_coffea.channels.classifiers.design import ClassifierDesign
+from vcb_coffea.channels.cutflow import categories_of
+from vcb_coffea.channels.filling import Filling
+from vcb_coffea.channels.regions import Axis, Region
+from vcb_coffea.channels.setup import Dataset, Setup
+from vcb_coffea.channels.tags import EVERY_COUNT, assign_tags
+from vcb_coffea.channels.variations import Variations
+from vcb_coffea.channels.weighting.outcomes import OutcomeCells
+from vcb_coffea.channels.weighting.response import REPLICAS
+from vcb_coffea.config.channels import ChannelSettings
+from vcb_coffea.errors import ConfigError, InputError
 from vcb_coffea.events.arrays import category_index, flat
-from vcb_coffea.events.identity import split_of
-from vcb_coffea.events.schema import CATEGORIES
-from vcb_coffea.events.totals import STEPS
-from vcb_coffea.histograms import fill
-from vcb_coffea.histograms.layout import (
-    NO_CANDIDATE,
-    NOMINAL,
-    OUTSIDE_WINDOW,
-    UNKNOWN_D_BC,
-)
+from vcb_coffea.events.dataset import as_dataset
+from vcb_coffea.events.selection import select_objects
+from vcb_coffea.events.store import from_parquet
+from vcb_coffea.events.topologies import TOPOLOGIES
+from vcb_coffea.histograms.blinding import blinded
+from vcb_coffea.histograms.channel import ChannelHistograms
+from vcb_coffea.histograms.fill import OUTSIDE
+from vcb_coffea.histograms.layout import NOMINAL, ChannelLayout
 
 Histograms = dict[str, hist.Hist]
 
-# The steps that events have passed, or failed, before they reach a processor.
-_EARLIER_STEPS = {"boosted": ("all", "trigger", "w_candidate"), "resolved": ("all", "trigger")}
-
 
 class ChannelProcessor(ProcessorABC):
-    """Subclasses set `channel` and write `process`, which takes tagged events."""
+    """A channel. Set `topology`, and write `preselect` and `regions`; the rest is optional.
 
-    channel: ClassVar[str]
-    """`boosted` or `resolved`: whose events, classifier and binning the processor uses."""
+    Args:
+        setup: The analysis, with its normalisation and trained networks.
+        name: The channel's, under `processors` in the analysis file.
+    """
 
-    def __init__(self, setup: Setup) -> None:
-        self.setup = setup
-        self.analysis = setup.analysis
-        self.layout = channel_layout(setup.analysis, self.channel)
+    topology: ClassVar[str]
+    """`boosted` or `resolved`: which of the tagged events it starts from."""
+    classifier: ClassifierDesign | None = None
+    """Needed for a `Score` axis."""
+
+    def __init__(self, setup: Setup, name: str) -> None:
+        self.setup, self.analysis, self.name = setup, setup.analysis, name
+
+    @property
+    def settings(self) -> ChannelSettings:
+        """The size of its classifier and so on: by default, its topology's in the analysis file."""
+        settings: ChannelSettings = getattr(self.analysis, self.topology)
+        return settings
+
+    def preselect(self, events: ak.Array, cuts: PackedSelection) -> None:
+        """Add every cut that does not involve tags. The networks train on the events that pass."""
+        raise NotImplementedError
+
+    def objects(self, events: ak.Array) -> ak.Array:
+        """Preselected events, left with the small-R jets whose tags the channel uses."""
+        return events
+
+    def regions(self) -> Mapping[str, Region]:
+        """By name, the histograms that fits can use. The first one's tag cuts end the cutflow."""
+        raise NotImplementedError
+
+    def controls(self) -> Mapping[str, Axis | Region]:
+        """By name, control plots: an axis for all preselected events, or a region with one axis."""
+        return {}
+
+    def truth(self, events: ak.Array) -> dict[str, NDArray[Any]]:
+        """Labels by which fits and systematics can pick simulated events. Keep their values few."""
+        names, position = categories_of(self.topology)
+        return {
+            "is_wcb": flat(events.is_wcb),
+            "has_hadronic_w": flat(events.has_hadronic_w),
+            "category": np.array(names)[position[category_index(events)]],
+            "extra_flavour": flat(events.extra_flavour),
+            "tops": (flat(events.top_pt) > 0).astype(int) + (flat(events.antitop_pt) > 0),
+        }
+
+    def process(self, events: ak.Array) -> Histograms:
+        """Fill every region and control plot, with every variation.
+
+        Args:
+            events: Tagged events of one dataset, from `open_events`, or a chunk of a tagged file
+                from coffea's `Runner`.
+        """
+        events = self._opened(events)
+        return Filling(self, events).histograms() if self.has_events_in(events) else {}
+
+    def has_events_in(self, events: ak.Array) -> bool:
+        """Some files, and some slices, serve only the other topology."""
+        return self.topology in set(events.attrs["channels"]).intersection(
+            self.dataset(events).scale
+        )
+
+    def postprocess(self, accumulator: MutableMapping[str, hist.Hist]) -> ChannelHistograms:
+        """The sum over all chunks, with the data hidden where they are blind."""
+        histograms = ChannelHistograms(accumulator, self.layout)
+        return histograms if self.setup.unblind else blinded(histograms)
 
     def dataset(self, events: ak.Array) -> Dataset:
+        """The slice that events belong to, with its `sample` and `is_data`."""
         name = events.attrs.get("dataset")
         if name not in self.setup.datasets:
             raise InputError(f"dataset {name!r} is not one of {', '.join(self.setup.datasets)}")
         return self.setup.datasets[name]
 
-    def prepare(self, events: ak.Array) -> ak.Array:
-        """Drop events that another sample supplies; add `weight_per_fb` and `jets.region`."""
+    def selected(self, events: ak.Array) -> ak.Array:
+        """The preselected events, with `weight_per_fb` and `jets.region`, for histograms of one's
+        own in `process`."""
+        events = select_objects(self.prepared(self._opened(events)), self.analysis.selection)
+        return self.objects(events[self.passing(events)[-1][1]])
+
+    def prepared(self, events: ak.Array) -> ak.Array:
+        """Without the events that another sample supplies, and with weights and tags."""
         dataset = self.dataset(events)
-        events = assign_regions(events[dataset.counts(events)], self.setup.regions)
-        if dataset.is_data:
-            return ak.with_field(events, np.ones(len(events)), "weight_per_fb")
-        return ak.with_field(events, events.weight * dataset.scale[self.channel], "weight_per_fb")
+        knows_window = any(TOPOLOGIES[t].needs_large_r_scores for t in events.attrs["channels"])
+        attrs = {**events.attrs, "knows_window": knows_window}
+        events = assign_tags(ak.to_packed(events[dataset.counts(events)]), self.setup.thresholds)
+        weight = np.ones(len(events))
+        if not dataset.is_data:
+            weight = flat(events.weight) * dataset.scale[self.topology]
+        return ak.Array(ak.with_field(events, weight, "weight_per_fb"), attrs=attrs)
 
-    def classify(self, events: ak.Array) -> NDArray[np.float32]:
-        """The score of the channel's classifier."""
-        return self.setup.classifiers[self.channel].score(events, self.setup.backend)
+    def passing(self, events: ak.Array) -> list[tuple[str, NDArray[np.bool_]]]:
+        """Each step of the preselection, and the events that have passed it and all before."""
+        cuts = PackedSelection()
+        self.preselect(events, cuts)
+        steps = [(name, cuts.all(*cuts.names[: n + 1])) for n, name in enumerate(cuts.names)]
+        kept = TOPOLOGIES[self.topology].passes(events, self.analysis.selection)
+        if not steps or (steps[-1][1] & ~kept).any():
+            raise ConfigError(
+                f"processors.{self.name}: its preselection must include that of the "
+                f"{self.topology} events, as tagging keeps no others; `selection` loosens that"
+            )
+        return steps
 
-    def uses_weighting(self, events: ak.Array) -> bool:
-        return self.channel in self.setup.maps and not self.dataset(events).is_data
+    def _opened(self, events: ak.Array) -> ak.Array:
+        """NanoEvents cannot hold nested columns, so a `Runner`'s chunk is read from its file."""
+        if "contents" in events.attrs:
+            return events
+        chunk = events.metadata
+        name, start, stop = chunk["filename"], chunk["entrystart"], chunk["entrystop"]
+        whole = from_parquet(files.read_bytes(name), name).with_cuts(self.analysis.selection, name)
+        return as_dataset(whole.rows(start, stop), chunk["dataset"])
 
-    def tagging_outcomes(self, events: ak.Array) -> weighting.Outcomes:
-        """Boosted: every D_bc bin of each event. Resolved: copies with sampled tag regions."""
-        efficiencies, split = self.setup.maps[self.channel], self._split(events)
-        if self.channel == "boosted":
-            return weighting.spread_d_bc(events, split, efficiencies, self.layout.d_bc_edges)
-        cuts = self.analysis.resolved
-        return weighting.sample_tags(
-            events, split, efficiencies, min_tags=cuts.min_tags, samplings=cuts.samplings
+    @cached_property
+    def declared(self) -> dict[str, Region]:
+        """The regions, and then the control plots."""
+        regions, controls = dict(self.regions()), self.controls()
+        for name, one in controls.items():
+            if name in regions:
+                raise ConfigError(f"processors.{self.name}: {name} is a region and a control plot")
+            region = one if isinstance(one, Region) else Region({name: one})
+            if len(region.axes) != 1:
+                raise ConfigError(f"processors.{self.name}: the control plot {name} needs one axis")
+            regions[name] = region
+        for name, region in regions.items():
+            if not name.isidentifier() or (region.edges_of("score") and not self.classifier):
+                raise ConfigError(
+                    f"processors.{self.name}: '{name}' needs a name of letters, digits and _, "
+                    "and a `classifier` if it has a Score"
+                )
+        return regions
+
+    @property
+    def variations(self) -> Variations:
+        return self.setup.variations.get(self.topology) or Variations()
+
+    @cached_property
+    def layout(self) -> ChannelLayout:
+        controls, responses = self.controls(), self.setup.responses
+        trained = self.setup.classifiers.get(self.name)
+        is_summed = trained is None or isinstance(trained, AssignmentClassifier)
+        regions = {}
+        for name, region in self.declared.items():
+            d_bc = region.edges_of("d_bc")
+            can_weigh = (
+                d_bc in responses.candidates if d_bc else is_summed or self.settings.samplings
+            )
+            regions[name] = region.layout(
+                is_control_plot=name in controls,
+                is_weighted=bool(
+                    responses.jets and can_weigh and region.weighted and name not in controls
+                ),
+                is_exact=is_summed or not self.settings.samplings,
+            )
+        samples, variations = self.analysis.samples, self.variations
+        replicas = REPLICAS if any(one.is_weighted for one in regions.values()) else ()
+        own = *variations.reweightings, *variations.shifts
+        return ChannelLayout(
+            regions=regions,
+            variations=(NOMINAL, *flavour_tagging.SOURCES, *own, *replicas),
+            tuning_fraction=self.analysis.tuning_fraction,
+            alternatives=dict(self._alternatives()),
+            searched=tuple(name for name, sample in samples.items() if sample.role == "search"),
+            unavailable=variations.unavailable,
         )
 
-    def cutflow(self, events: ak.Array, cuts: PackedSelection) -> Histograms:
-        """The steps before tagging, then `cuts` one after another."""
-        dataset = self.dataset(events)
-        if dataset.is_data:
-            return {}
-        earlier = _EARLIER_STEPS[self.channel]
-        cutflow = self.layout.cutflow(dataset.sample, (*earlier, *cuts.names))
-        view, scale = cutflow.view()[0], dataset.scale[self.channel]
-        position = self._category_positions()
+    def _alternatives(self) -> Iterator[tuple[str, tuple[str, str]]]:
+        for name, one in self.analysis.all_systematics.items():
+            if one.alternative is not None:
+                yield name, (one.alternative, str(self.analysis.samples[one.alternative].replaces))
 
-        def add(cells: Any, sums: NDArray[Any], squares: NDArray[Any]) -> None:
-            np.add.at(view.value, cells, sums)
-            np.add.at(view.variance, cells, squares)
+    @cached_property
+    def patterns(self) -> dict[str, NDArray[np.int64]]:
+        return {name: region.pattern_of_counts() for name, region in self.declared.items()}
 
-        all_signal = dataset.truth_needs_selection and not dataset.keeps_others
-        for step, name in enumerate(earlier):
-            for truth, sums in enumerate(events.attrs["totals"].table[STEPS.index(name)]):
-                side = int(truth or all_signal)
-                if (dataset.keeps_others, dataset.keeps_wcb)[side]:
-                    add((side, position, step), sums[:, 1] * scale, sums[:, 2] * scale**2)
-        is_wcb, category = flat(events.is_wcb, np.int64), position[category_index(events)]
-        for count in range(1, len(cuts.names) + 1):
-            weight = flat(events.weight_per_fb) * cuts.all(*cuts.names[:count])
-            add((is_wcb, category, len(earlier) + count - 1), weight, weight**2)
-        return {"cutflow": cutflow}
-
-    def before_tagging(self, events: ak.Array) -> Histograms:
-        """The yield that each flavour-tagging variation is renormalised to keep."""
-        dataset = self.dataset(events)
-        if dataset.is_data:
-            return {}
-        direct = weighted = self._rows(events)
-        if self.channel == "resolved" and self.uses_weighting(events):
-            efficiencies = self.setup.maps[self.channel]
-            chances = weighting.region_probabilities(events, direct.split, efficiencies)
-            weighted = self._rows(events, chances)
-        sums = self.layout.before_tagging(dataset.sample)
-        sums.view()[0] = [
-            [
-                (rows.weight if name == NOMINAL else rows.weight * rows.variations[name]).sum()
-                for name in self.layout.variations
-            ]
-            for rows in (direct, weighted)
-        ]
-        return {"before_tagging": sums}
-
-    def fill_direct(self, events: ak.Array, score: NDArray[Any]) -> Histograms:
-        """Fill each event once, where its own tags put it."""
-        dataset, d_bc = self.dataset(events), self._d_bc(events)
-        if dataset.is_data:
-            return {"observed": fill.fill_observed(self.layout, d_bc, score)}
-        rows = self._rows(events)
-        return {"direct": fill.fill_direct(self.layout, dataset.sample, rows, d_bc, score)}
-
-    def fill_weighted(self, outcomes: weighting.Outcomes, score: NDArray[Any]) -> Histograms:
-        """Fill the outcomes, given the score of each row of `outcomes.events`."""
-        events = outcomes.events
-        every_bin = np.asarray(self.layout.d_bc_edges)[None, :-1]
-        return fill.fill_weighted(
-            self.layout,
-            self.dataset(events).sample,
-            self._rows(events),
-            d_bc=every_bin if outcomes.spread == "d_bc" else self._d_bc(events)[:, None],
-            score=np.asarray(score)[:, None],
-            probability=outcomes.probability,
-            toys=outcomes.toys(),
-            parent=outcomes.parent,
-            spread=outcomes.spread,
+    @cached_property
+    def min_tags(self) -> int:
+        """The fewest that its first region takes."""
+        return int(
+            EVERY_COUNT.tagged[next(iter(self.patterns.values())) != OUTSIDE].min(initial=10)
         )
 
-    def postprocess(self, accumulator: Histograms) -> Histograms:
-        fill.renormalise_flavour_tags(accumulator)
-        return accumulator
+    @cached_property
+    def outcome_cells(self) -> OutcomeCells | None:
+        weighted = {n: r for n, r in self.declared.items() if self.layout.regions[n].is_weighted}
+        return OutcomeCells(weighted) if weighted else None
 
-    def _split(self, events: ak.Array) -> NDArray[np.int64]:
-        return split_of(events, self.analysis.tuning_fraction)
 
-    def _category_positions(self) -> NDArray[np.int64]:
-        """Where each of `CATEGORIES` goes on the axis. Without a W candidate, none is matched."""
-        axis = self.layout.categories
-        return np.array([axis.index(name if name in axis else "non") for name in CATEGORIES])
-
-    def _rows(self, events: ak.Array, region_chances: NDArray[Any] | None = None) -> fill.Rows:
-        sample = self.dataset(events).sample
-        return fill.Rows(
-            is_wcb=flat(events.is_wcb),
-            category=self._category_positions()[category_index(events)],
-            split=self._split(events),
-            weight=flat(events.weight_per_fb),
-            variations=self.setup.uncertainties.factors(events, region_chances)
-            | systematic_factors(events, sample, self.analysis.systematics),
-        )
-
-    def _d_bc(self, events: ak.Array) -> NDArray[Any]:
-        d_bc = flat(ak.fill_none(events.w_candidate.d_bc, np.nan), np.float64)
-        knows_window = "boosted" in events.attrs["channels"]
-        no_score = OUTSIDE_WINDOW if knows_window else UNKNOWN_D_BC
-        missing = np.where(flat(events.has_fatjet), no_score, NO_CANDIDATE)
-        return np.where(np.isnan(d_bc), missing, d_bc)
+def finish(processor: ChannelProcessor, total: MutableMapping[str, hist.Hist]) -> ChannelHistograms:
+    """coffea lets `postprocess` also return a plain dict, or work in place and return nothing."""
+    finished: Any = processor.postprocess(total)
+    if isinstance(finished, ChannelHistograms):
+        return finished
+    return ChannelProcessor.postprocess(processor, finished or total)

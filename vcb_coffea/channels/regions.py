@@ -1,85 +1,173 @@
-"""The five exclusive flavour-tagging regions of small-R jets."""
+"""What a processor declares its regions and control plots with."""
 
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import awkward as ak
 import numpy as np
 from numpy.typing import NDArray
 
-from vcb_coffea.config.channels import RegionEfficiencies, RegionThresholds
-from vcb_coffea.errors import InputError
+from vcb_coffea.channels.tags import EVERY_COUNT, TagCounts
+from vcb_coffea.errors import ConfigError
 from vcb_coffea.events.arrays import flat
+from vcb_coffea.histograms.fill import OUTSIDE, Indices
+from vcb_coffea.histograms.layout import NO_CANDIDATE, OUTSIDE_WINDOW, AxisLayout, RegionLayout
 
-REGIONS = ("B1", "B2", "C1", "C2", "N")
-UNTAGGED = REGIONS.index("N")
-FLAVOURS = {"b": 5, "c": 4, "light": 0}
-
-
-def flavour_index(flavour: NDArray[Any]) -> NDArray[np.int64]:
-    """Position in `FLAVOURS`."""
-    return np.select([flavour == 5, flavour == 4], [0, 1], default=2)
+TagCut = Callable[[TagCounts], Any]
+_MAX_CELLS, _MAX_BLOCK_CELLS = 20_000, 2600
 
 
-def region_of(prob_b: NDArray[Any], prob_c: NDArray[Any], at: RegionThresholds) -> NDArray[np.int8]:
-    """Index into `REGIONS`."""
-    passes = [prob_b >= at.b1, prob_b >= at.b2, prob_c >= at.c1, prob_c >= at.c2]
-    return np.select(passes, range(UNTAGGED), default=UNTAGGED).astype(np.int8)
+def bin_index(edges: Sequence[float] | NDArray[Any], values: NDArray[Any]) -> Indices:
+    """Bins include their lower edge. Values beyond the ends are in the first or last bin."""
+    return np.asarray(np.searchsorted(edges[1:-1], np.asarray(values, np.float64), side="right"))
 
 
-def with_regions(events: ak.Array, regions: NDArray[Any]) -> ak.Array:
-    """Set `jets.region` from one value for each jet."""
-    return ak.with_field(events, ak.unflatten(regions, ak.num(events.jets)), ("jets", "region"))
+def _edges(edges: Iterable[float], pinned: float | None = None) -> tuple[float, ...]:
+    typed = [float(edge) for edge in edges]
+    if len(typed) < 2 or typed != sorted(set(typed)) or not np.isfinite(typed).all():
+        raise ConfigError(f"an axis needs two or more finite edges that rise, not {typed}")
+    return tuple(sorted({*typed, *(() if pinned is None else (pinned,))}))
 
 
-def assign_regions(events: ak.Array, at: RegionThresholds) -> ak.Array:
-    return with_regions(events, region_of(flat(events.jets.prob_b), flat(events.jets.prob_c), at))
+class Axis:
+    layout: AxisLayout
 
 
-def _score_holding(score: NDArray[Any], weight: NDArray[Any], target: float) -> float:
-    """The tightest threshold that keeps `target` of weight, or 0 if none does."""
-    order = np.argsort(-score, kind="stable")
-    reached = np.flatnonzero(np.cumsum(weight[order]) >= target * (1 - 1e-9))
-    if not len(reached):
-        return 0.0
-    # Between two scores, not on one: a score's last bit can depend on the batch that it was in.
-    last = float(score[order[reached[0]]])
-    return min((last + float(score[score < last].max(initial=0))) / 2, 1.0)
+class Observable(Axis):
+    """An axis of any quantity with one value for each event.
+
+    Args:
+        values: Takes preselected events. An event for which it gives None is left out.
+        edges: Of the bins. In a region, events beyond them are left out. In a control plot, they
+            are in the first or last bin.
+        label: For plots.
+
+    >>> Observable(lambda events: events.met.pt, range(0, 301, 100), "Missing pT [GeV]").layout.size
+    3
+    """
+
+    def __init__(self, values: Callable[[ak.Array], Any], edges: Iterable[float], label: str = ""):
+        self.values = values
+        self.layout = AxisLayout(name="", label=label, kind="observable", edges=_edges(edges))
+
+    def bins(self, events: ak.Array, keeps_overflow: bool) -> Indices:
+        found = ak.Array(self.values(events))
+        if found.ndim != 1 or len(found) != len(events):
+            raise ValueError(f"'{self.layout.label}' must have one value for each event")
+        values, edges = flat(ak.fill_none(found, 0), np.float64), self.layout.edges
+        if not np.isfinite(values).all():
+            raise ValueError(f"'{self.layout.label}' is not finite for some events")
+        inside = ~flat(ak.is_none(found))
+        if not keeps_overflow:
+            inside &= (values >= edges[0]) & (values <= edges[-1])
+        return np.where(inside, bin_index(edges, values), OUTSIDE)
 
 
-def derive_thresholds(
-    flavour: NDArray[Any],
-    prob_b: NDArray[Any],
-    prob_c: NDArray[Any],
-    weight: NDArray[Any],
-    shares: RegionEfficiencies,
-) -> RegionThresholds:
-    is_b, is_c = flavour == FLAVOURS["b"], flavour == FLAVOURS["c"]
-    all_b, all_c = weight[is_b].sum(), weight[is_c].sum()
-    if all_b <= 0 or all_c <= 0:
-        raise InputError(
-            "tag_regions.sample has no selected b jets or no c jets to derive the regions from; "
-            "add events, or pin tag_regions.thresholds"
-        )
-    b1, b2 = (
-        _score_holding(prob_b[is_b], weight[is_b], share * all_b)
-        for share in (shares.b1, shares.b1 + shares.b2)
-    )
-    left = is_c & (prob_b < b2)
-    c1, c2 = (
-        _score_holding(prob_c[left], weight[left], share * all_c)
-        for share in (shares.c1, shares.c1 + shares.c2)
-    )
-    return RegionThresholds(b1=b1, b2=b2, c1=c1, c2=c2)
+class Overlap(Observable):
+    """The W candidate's D_bc, with which a fit drops the events that another channel has.
+
+    Two more bins come first: from −2 for events with no W candidate, and from −1 for those outside
+    the mass window. A candidate whose D_bc the source does not give is in the last bin.
+    """
+
+    def __init__(self, edges: Iterable[float] = (0, 1), pinned: float | None = None) -> None:
+        super().__init__(_overlap, (NO_CANDIDATE, OUTSIDE_WINDOW, *_edges(edges, pinned)), "D_bc")
 
 
-def region_efficiencies(
-    flavour: NDArray[Any], region: NDArray[Any], weight: NDArray[Any]
-) -> dict[str, dict[str, float]]:
-    """The share of each flavour's jets in each region."""
-    table = np.zeros((len(FLAVOURS), len(REGIONS)))
-    np.add.at(table, (flavour_index(flavour), region), weight)
-    return {
-        name: dict(zip(REGIONS, (row / row.sum()).tolist(), strict=True))
-        for name, row in zip(FLAVOURS, table, strict=True)
-        if row.sum() > 0
-    }
+def _overlap(events: ak.Array) -> NDArray[Any]:
+    no_score = OUTSIDE_WINDOW if events.attrs["knows_window"] else 1.0
+    missing = np.where(flat(events.has_fatjet), no_score, NO_CANDIDATE)
+    d_bc = flat(ak.fill_none(events.w_candidate.d_bc, np.nan), np.float64)
+    return np.where(np.isnan(d_bc), missing, np.minimum(d_bc, 1))
+
+
+class DBc(Axis):
+    """The W candidate's D_bc, which efficiency weighting sums over. `pinned` is one more edge."""
+
+    def __init__(self, edges: Iterable[float], pinned: float | None = None) -> None:
+        self.layout = AxisLayout(name="", label="D_bc", kind="d_bc", edges=_edges(edges, pinned))
+
+
+class Score(Axis):
+    """The score of the channel's classifier, from 0 to 1. `pinned` is one more edge."""
+
+    def __init__(self, edges: Iterable[float], pinned: float | None = None) -> None:
+        label = "Classifier score"
+        self.layout = AxisLayout(name="", label=label, kind="score", edges=_edges(edges, pinned))
+
+
+class TagPattern(Axis):
+    """Named patterns of tags. An event is in the first that it meets, or else in none.
+
+    >>> TagPattern(three_b=lambda n: n.B1 >= 3, two_b=lambda n: n.B1 == 2).layout.categories
+    ('three_b', 'two_b')
+    """
+
+    def __init__(self, **patterns: TagCut) -> None:
+        self.patterns = patterns
+        self.layout = AxisLayout(name="", label="Tags", kind="tags", categories=tuple(patterns))
+
+
+@dataclass(frozen=True)
+class Region:
+    """Some of a channel's preselected events, in bins."""
+
+    axes: Mapping[str, Axis] = field(default_factory=dict)
+    """By name: any `Observable`s, then at most one each of `DBc`, `TagPattern` and `Score`."""
+    where: Callable[[ak.Array], Any] | None = None
+    """A cut on the events that does not involve their tags."""
+    tags: Mapping[str, TagCut] = field(default_factory=dict)
+    """Named cuts on the numbers of tags, as `lambda n: n.tagged >= 3`."""
+    label: str = ""
+    weighted: bool = True
+    """Also fill it by efficiency weighting. `where` and the observables then cannot read the
+    scores that the weighting replaces."""
+
+    def __post_init__(self) -> None:
+        order = [("observable", "d_bc", "tags", "score").index(a.kind) for a in self._layouts()]
+        if order != sorted(order) or any(order.count(kind) > 1 for kind in (1, 2, 3)):
+            raise ConfigError("axes must be Observables, then one DBc, TagPattern, Score at most")
+        for axis in self._layouts():
+            if axis.rises and (axis.edges[0], axis.edges[-1]) != (0, 1):
+                raise ConfigError(f"the edges of {axis.name} must run from 0 to 1")
+        layout = self.layout()
+        if layout.cells > _MAX_CELLS or layout.cells > _MAX_BLOCK_CELLS * layout.blocks:
+            raise ConfigError(
+                f"a region has {layout.cells} bins; the limit is {_MAX_CELLS}, and "
+                f"{_MAX_BLOCK_CELLS} for D_bc, tag pattern and score together"
+            )
+
+    def _layouts(self) -> tuple[AxisLayout, ...]:
+        named = (axis.layout.model_copy(update={"name": name}) for name, axis in self.axes.items())
+        return tuple(named) or (AxisLayout(name="all", label="", kind="observable", edges=(0, 1)),)
+
+    def layout(self, **flags: bool) -> RegionLayout:
+        return RegionLayout(label=self.label, axes=self._layouts(), **flags)
+
+    def edges_of(self, kind: str) -> tuple[float, ...] | None:
+        return next((axis.edges for axis in self._layouts() if axis.kind == kind), None)
+
+    def block_of(self, events: ak.Array, keeps_overflow: bool) -> Indices:
+        """Each event's bin of the observables together, or `OUTSIDE`."""
+        block, inside = np.zeros(len(events), np.int64), np.ones(len(events), bool)
+        if self.where is not None:
+            inside &= flat(ak.fill_none(ak.Array(self.where(events)), False), bool)
+        for axis in self.axes.values():
+            if isinstance(axis, Observable):
+                bins = axis.bins(events, keeps_overflow)
+                block, inside = block * axis.layout.size + bins, inside & (bins != OUTSIDE)
+        return np.where(inside, block, OUTSIDE)
+
+    def pattern_of_counts(self) -> Indices:
+        """For `EVERY_COUNT` of tags, the bin of the `TagPattern`, or `OUTSIDE`."""
+        pattern = np.zeros(len(EVERY_COUNT.B1), np.int64)
+        for axis in self.axes.values():
+            if isinstance(axis, TagPattern):
+                met = [
+                    np.broadcast_to(c(EVERY_COUNT), pattern.shape) for c in axis.patterns.values()
+                ]
+                pattern = np.select(met, range(len(met)), OUTSIDE)
+        for cut in self.tags.values():
+            pattern = np.where(cut(EVERY_COUNT), pattern, OUTSIDE)
+        return pattern

@@ -6,15 +6,14 @@ import awkward as ak
 import numpy as np
 from numpy.typing import NDArray
 
-from vcb_coffea.channels.classifier import FoldedClassifier
-from vcb_coffea.channels.maps import EfficiencyMap
-from vcb_coffea.channels.variations import FlavourUncertainties, variation_names
+from vcb_coffea.channels.classifiers.design import Classifier
+from vcb_coffea.channels.flavour_tagging import FlavourUncertainties
+from vcb_coffea.channels.variations import Variations
+from vcb_coffea.channels.weighting.response import Response
 from vcb_coffea.config.analysis import Analysis
 from vcb_coffea.config.channels import RegionThresholds
+from vcb_coffea.config.samples import Role
 from vcb_coffea.events.arrays import flat
-from vcb_coffea.events.schema import CATEGORIES
-from vcb_coffea.events.topologies import TOPOLOGIES
-from vcb_coffea.histograms.layout import NO_CANDIDATE, OUTSIDE_WINDOW, Layout
 from vcb_coffea.tagging.inference import Backend
 
 
@@ -23,48 +22,51 @@ class Dataset:
     """One slice of a sample, normalised."""
 
     sample: str
-    is_data: bool
-    keeps_wcb: bool
-    """False where a dedicated signal sample supplies the W → bc events."""
-    keeps_others: bool
-    """False for a dedicated signal sample."""
     scale: dict[str, float]
-    """By channel: the cross section in fb over the sum of weights of every event read."""
+    """By topology: the cross section in fb over the sum of weights of every event read."""
+    role: Role = "background"
+    keeps_wcb: bool = True
+    """False where a dedicated signal sample supplies the W → bc events."""
+    keeps_others: bool = True
+    """False for a dedicated signal sample."""
     truth_needs_selection: bool = False
     """The authors' ntuples give no truth for events that fail their preselection."""
+    repeats: dict[int, NDArray[np.int64]] = field(default_factory=dict)
+    """Of data, by file identity: the entries that an earlier file also holds."""
+
+    @property
+    def is_data(self) -> bool:
+        return self.role == "data"
 
     def counts(self, events: ak.Array) -> NDArray[np.bool_]:
         """Which events belong to this dataset and to no other."""
-        return np.where(flat(events.is_wcb), self.keeps_wcb, self.keeps_others)
+        counted = np.where(flat(events.is_wcb), self.keeps_wcb, self.keeps_others)
+        for file, entries in self.repeats.items():
+            counted &= ~((flat(events.file_id) == file) & np.isin(flat(events.entry), entries))
+        return counted
 
 
-def preselected(events: ak.Array, channel: str, analysis: Analysis) -> NDArray[np.bool_]:
-    """A channel's selection before any tag requirement."""
-    return TOPOLOGIES[channel].passes(events, analysis.selection)
-
-
-def _with_edge(edges: tuple[float, ...], pinned: float | None) -> tuple[float, ...]:
-    return edges if pinned is None else tuple(sorted({*edges, pinned}))
-
-
-def channel_layout(analysis: Analysis, channel: str) -> Layout:
-    pinned = analysis.fit.thresholds
-    variations = variation_names(analysis.systematics)
-    d_bc = _with_edge(analysis.boosted.d_bc_edges, pinned.d_bc)
-    if channel == "boosted":
-        score = _with_edge(analysis.boosted.score_edges, pinned.boosted_score)
-        return Layout(CATEGORIES, variations, d_bc, score)
-    score = _with_edge(analysis.resolved.score_edges, pinned.resolved_score)
-    return Layout(("non", "qcd"), variations, (NO_CANDIDATE, OUTSIDE_WINDOW, *d_bc), score)
+@dataclass(frozen=True)
+class Responses:
+    jets: Response | None = None
+    candidates: dict[tuple[float, ...], Response] = field(default_factory=dict)
+    """By the edges of D_bc."""
 
 
 @dataclass(frozen=True)
 class Setup:
     analysis: Analysis
     datasets: dict[str, Dataset]
-    regions: RegionThresholds
+    thresholds: RegionThresholds
+    """Of the small-R jets' tags."""
     uncertainties: FlavourUncertainties
-    maps: dict[str, EfficiencyMap] = field(default_factory=dict)
-    """By channel. Empty without efficiency weighting."""
-    classifiers: dict[str, FoldedClassifier] = field(default_factory=dict)
+    variations: dict[str, Variations] = field(default_factory=dict)
+    """By topology."""
+    responses: Responses = field(default_factory=Responses)
+    """Empty without efficiency weighting."""
+    classifiers: dict[str, Classifier] = field(default_factory=dict)
+    """By channel."""
     backend: Backend = field(default_factory=Backend)
+    taggers: frozenset[str] = frozenset()
+    """The checksums of those that made the scores."""
+    unblind: bool = False

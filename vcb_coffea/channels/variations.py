@@ -1,116 +1,122 @@
-"""Factors on event weights: the 15 flavour-tagging sources and the user's systematics."""
+"""Which variations a channel fills, and the factors of those that only reweigh events."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import lru_cache
-from itertools import product
-from pathlib import Path
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import awkward as ak
 import numpy as np
-from correctionlib import schemav2
 from numpy.typing import NDArray
 
-from vcb_coffea import files
-from vcb_coffea.channels.regions import FLAVOURS, REGIONS, flavour_index
+from vcb_coffea.channels.corrections import Correction
+from vcb_coffea.channels.shifts import ObjectShift
+from vcb_coffea.config.analysis import Analysis
 from vcb_coffea.config.systematics import Systematic, Variable
-from vcb_coffea.errors import ConfigError
+from vcb_coffea.errors import InputError
 from vcb_coffea.events.arrays import flat
-from vcb_coffea.histograms.layout import FLAVOUR_TAG_PREFIX, NOMINAL
+from vcb_coffea.events.origin import Contents
 
-TABLE_B1 = Path(__file__).with_name("table_b1.json")
-_CORRECTION = "flavour_tag_uncertainty"
-_INPUTS = ("flavour", "region", "pt", "eta", "abseta")
-_SOURCES = tuple(f"{FLAVOUR_TAG_PREFIX}{f}_{r}_up" for f, r in product(FLAVOURS, REGIONS))
-
-Factors = dict[str, NDArray[np.float64]]
-
-
-@lru_cache(maxsize=4)
-def _corrections(text: str) -> Any:
-    # Through the schema, as the evaluator alone refuses a bin edge typed as 20 and not 20.0.
-    return schemav2.CorrectionSet.model_validate_json(text).to_evaluator()
+_SIDES = ("up", "down")
+_VARIABLES: dict[Variable, Callable[[ak.Array], Any]] = {
+    "lepton_pt": lambda events: events.lepton.pt,
+    "met": lambda events: events.met.pt,
+    "n_jets": lambda events: ak.num(events.jets),
+    "leading_jet_pt": lambda events: ak.firsts(events.jets.pt),
+    "ht": lambda events: ak.sum(events.jets.pt, axis=1),
+    "w_candidate_pt": lambda events: events.w_candidate.pt,
+    "top_pt": lambda events: (events.top_pt + events.antitop_pt) / 2,
+}
 
 
 @dataclass(frozen=True)
-class FlavourUncertainties:
-    """δ by flavour, region and pT, as the text of a correctionlib file."""
+class Reweighting:
+    """One side of a systematic with `up` or `weights`."""
 
-    text: str
-    origin: str
+    systematic: Systematic
+    side: int
+
+    def __call__(self, events: ak.Array, stored: tuple[str, ...]) -> NDArray[Any]:
+        """The factor on each event's weight. `stored` names the weights that the events have."""
+        one = self.systematic
+        if one.weights:
+            if one.weights[self.side] not in stored or not len(events):
+                return np.ones(len(events))
+            return flat(events.variations[:, stored.index(one.weights[self.side])], np.float64)
+        values = np.zeros(len(events))
+        if one.variable is not None:
+            values = flat(ak.fill_none(_VARIABLES[one.variable](events), 0))
+        factors = np.asarray((one.up, one.down)[self.side])
+        return np.asarray(factors[np.searchsorted(one.boundaries, values, "right")])
+
+
+def acts_on(systematic: Systematic, sample: str) -> bool:
+    return not systematic.samples or sample in systematic.samples
+
+
+@dataclass(frozen=True)
+class Variations:
+    """By the name on the `variation` axis."""
+
+    reweightings: dict[str, Reweighting] = field(default_factory=dict)
+    shifts: dict[str, ObjectShift] = field(default_factory=dict)
+    unavailable: dict[str, str] = field(default_factory=dict)
+    """Why each default shift that is missing could not be made."""
+    caveats: list[str] = field(default_factory=list)
 
     @classmethod
-    def load(cls, location: files.Location | None) -> Self:
-        table = cls(files.read_text(location or TABLE_B1), str(location or "Table B1"))
-        for flavour, region in product(FLAVOURS.values(), REGIONS):
-            table.delta(flavour, region, np.array([50.0]), np.array([0.5]))
-        return table
+    def plan(cls, analysis: Analysis, contents: Mapping[str, Contents]) -> Self:
+        """What the events allow, given the `contents` of each simulated sample.
 
-    def delta(self, flavour: int, region: str, pt: NDArray[Any], eta: NDArray[Any]) -> NDArray[Any]:
-        values = dict(zip(_INPUTS, (flavour, region, pt, eta, np.abs(eta)), strict=True))
-        try:
-            correction = _corrections(self.text)[_CORRECTION]
-            delta = correction.evaluate(*(values[spec.name] for spec in correction.inputs))
-        except (KeyError, IndexError, RuntimeError, ValueError) as error:
-            raise ConfigError(
-                f"{self.origin}: needs a correction '{_CORRECTION}' of {', '.join(_INPUTS)} that "
-                f"covers flavour {flavour} in {region} ({str(error).partition(chr(10))[0]})"
-            ) from error
-        if not (np.abs(delta) < 1).all():
-            raise ConfigError(f"{self.origin}: δ must be a relative uncertainty below 1")
-        return np.broadcast_to(delta, pt.shape)
-
-    def factors(self, events: ak.Array, probability: NDArray[Any] | None = None) -> Factors:
-        """For each source, the product of 1 + δ over an event's jets of its flavour and region.
-
-        With `probability` (jets × regions), its mean over the regions that the jets could be in.
+        A systematic of the user's own that they do not allow is an error. A default one is made
+        from what there is, and `caveats` or `unavailable` says so.
         """
-        jets = events.jets
-        event = np.repeat(np.arange(len(events)), ak.num(jets))
-        pt, eta = flat(jets.pt, np.float64), flat(jets.eta, np.float64)
-        flavour = flavour_index(flat(jets.hadron_flavour))
-        if probability is None:
-            probability = flat(jets.region)[:, None] == np.arange(len(REGIONS))
-        factors = []
-        for (f, code), (r, region) in product(enumerate(FLAVOURS.values()), enumerate(REGIONS)):
-            chosen = np.flatnonzero((flavour == f) & (probability[:, r] > 0))
-            change = probability[chosen, r] * self.delta(code, region, pt[chosen], eta[chosen])
-            factors.append(np.exp(np.bincount(event[chosen], np.log1p(change), len(events))))
-        return dict(zip(_SOURCES, factors, strict=True))
+        plan = cls()
+        for name, one in analysis.all_systematics.items():
+            reached = {sample: has for sample, has in contents.items() if acts_on(one, sample)}
+            if one.shift is not None:
+                plan._add_shift(name, one, analysis, reached)
+            elif one.up or one.weights:
+                sides = len(one.weights) or 1 + (one.down is not None)
+                plan.reweightings.update(
+                    {f"{name}_{_SIDES[side]}": Reweighting(one, side) for side in range(sides)}
+                )
+                plan._check_weights(name, one, analysis, reached)
+        return plan
 
+    def _check_weights(
+        self, name: str, one: Systematic, analysis: Analysis, contents: Mapping[str, Contents]
+    ) -> None:
+        lacking = [sample for sample, has in contents.items() if {*one.weights} - {*has.variations}]
+        if lacking and name in analysis.systematics:
+            weight = min({*one.weights} - {*contents[lacking[0]].variations})
+            raise InputError(
+                f"systematics.{name}: {lacking[0]} has no weight {weight}. `vcb inspect` lists a "
+                "file's weights, and `samples` limits a systematic to some samples."
+            )
+        if lacking:
+            self.caveats.append(
+                f"{name} does not vary {', '.join(lacking)}, which lack its weights."
+            )
 
-def _values(events: ak.Array, variable: Variable | None) -> NDArray[Any]:
-    if variable is None:
-        return np.zeros(len(events))
-    values = {
-        "lepton_pt": lambda: events.lepton.pt,
-        "met": lambda: events.met.pt,
-        "n_jets": lambda: ak.num(events.jets),
-        "leading_jet_pt": lambda: ak.firsts(events.jets.pt),
-        "ht": lambda: ak.sum(events.jets.pt, axis=1),
-        "w_candidate_pt": lambda: events.w_candidate.pt,
-    }[variable]()
-    return flat(ak.fill_none(values, 0))
-
-
-def _sides(name: str, systematic: Systematic) -> dict[str, tuple[float, ...]]:
-    sides = {f"{name}_up": systematic.up, f"{name}_down": systematic.down}
-    return {label: factors for label, factors in sides.items() if factors is not None}
-
-
-def variation_names(systematics: Mapping[str, Systematic]) -> tuple[str, ...]:
-    own = (label for name, source in systematics.items() for label in _sides(name, source))
-    return (NOMINAL, *_SOURCES, *own)
-
-
-def systematic_factors(
-    events: ak.Array, sample: str, systematics: Mapping[str, Systematic]
-) -> Factors:
-    factors = {}
-    for name, systematic in systematics.items():
-        applies = sample in systematic.samples or not systematic.samples
-        bins = np.searchsorted(systematic.boundaries, _values(events, systematic.variable), "right")
-        for label, by_bin in _sides(name, systematic).items():
-            factors[label] = np.asarray(by_bin)[bins] if applies else np.ones(len(events))
-    return factors
+    def _add_shift(
+        self, name: str, one: Systematic, analysis: Analysis, contents: Mapping[str, Contents]
+    ) -> None:
+        correction = Correction.load(one.file, one.correction) if one.file else None
+        sides = {f"{name}_up": ObjectShift(one, 1, correction)}
+        # A resolution cannot be narrowed for every jet, so the fits mirror its widening.
+        if not sides[f"{name}_up"].is_resolution:
+            sides[f"{name}_down"] = ObjectShift(one, -1, correction)
+        problems = {
+            side: f"{side} needs {sample} to be tagged with {needed}"
+            for side, shift in sides.items()
+            for sample, has in contents.items()
+            if (needed := shift.past_margins(analysis.selection, has.margins))
+        }
+        first = next(iter(problems.values()), None)
+        if first and name in analysis.systematics:
+            raise InputError(f"systematics.{first}. Widen `margins`, and tag again.")
+        self.shifts.update({side: shift for side, shift in sides.items() if side not in problems})
+        if first and len(problems) == len(sides):
+            self.unavailable[name] = first
+        elif first:
+            self.caveats.append(f"{name} is the mirror image of its other side: {first}.")

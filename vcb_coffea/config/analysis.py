@@ -11,19 +11,19 @@ from pydantic import Field, field_validator, model_validator
 from ruamel.yaml import YAML
 
 from vcb_coffea import files
-from vcb_coffea.config.base import Section, flattened
-from vcb_coffea.config.channels import Boosted, Resolved, TagRegionSettings
+from vcb_coffea.config.base import DistinctKeys, Section, flattened
+from vcb_coffea.config.channels import Boosted, ChannelSettings, Resolved, TagRegionSettings
 from vcb_coffea.config.fit import FitSettings
+from vcb_coffea.config.fit_file import Identifier
 from vcb_coffea.config.nanoaod import NanoAODSettings
 from vcb_coffea.config.samples import Name, Sample, dataset_name
 from vcb_coffea.config.selection import Margins, Selection
-from vcb_coffea.config.systematics import Systematic
+from vcb_coffea.config.systematics import DEFAULT_SYSTEMATICS, Systematic
 
 SHIPPED = "shipped"
 _MODEL_WORDS = ("published", "compact")
-_RESERVED = re.compile(r"(mu|nominal)$|lambda_bc|ftag_|staterror_|mc_stat_", re.I)
-
-Identifier = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,59}$")]
+_CLASSIFIER_FOLDERS = {"earlier", "trial"}
+_RESERVED = re.compile(r"(mu|nominal)$|lambda_bc|ftag_|mc_stat_|closure_|response_", re.I)
 
 
 class Models(Section):
@@ -36,7 +36,7 @@ class Models(Section):
 class Analysis(Section):
     """Everything that defines an analysis. Paths are relative to the file."""
 
-    samples: dict[Name, Sample] = Field(min_length=1, max_length=200)
+    samples: Annotated[dict[Name, Sample], DistinctKeys] = Field(min_length=1, max_length=200)
     """Simulated samples and data, by name."""
     models: Models = Models()
     selection: Selection = Selection()
@@ -44,25 +44,32 @@ class Analysis(Section):
     tag_regions: TagRegionSettings = TagRegionSettings()
     boosted: Boosted = Boosted()
     resolved: Resolved = Resolved()
-    processors: dict[Identifier, str | None] = Field(default_factory=dict, validate_default=True)
+    processors: Annotated[dict[Identifier, str | None], DistinctKeys] = Field(
+        default_factory=dict, validate_default=True
+    )
     """Python files by channel name, as `file.py` or `file.py:Class`. `boosted` and `resolved` are
     the `shipped` ones unless named here; `null` turns one off."""
     flavour_tag_uncertainties: str | None = None
     """A correctionlib file to use in place of the paper's Table B1."""
-    systematics: dict[Identifier, Systematic] = Field(default_factory=dict, max_length=50)
-    """More uncertainties, by name."""
+    systematics: Annotated[dict[Identifier, Systematic | None], DistinctKeys] = Field(
+        default_factory=dict, max_length=200
+    )
+    """More uncertainties, by name. One with the name of a [default](measurement.md#systematics)
+    takes its place, and `null` removes it."""
     tuning_fraction: float = Field(default=0.3, ge=0.05, le=0.95)
-    """Share of simulated events that choose thresholds and binnings. The precision is quoted on
-    the others."""
+    """Share of simulated events that choose thresholds and binnings and train the tag response.
+    The precision is quoted on the others."""
     nanoaod: NanoAODSettings = NanoAODSettings()
     fit: FitSettings = FitSettings()
     notes: tuple[str, ...] = ()
     """Sentences to show with every result."""
 
-    @field_validator("processors", "systematics", mode="before")
-    @classmethod
-    def _empty_heading(cls, value: Any) -> Any:
-        return {} if value is None else value
+    @property
+    def all_systematics(self) -> dict[str, Systematic]:
+        """The defaults and the user's own, as far as a fit will use them."""
+        every = DEFAULT_SYSTEMATICS | self.systematics
+        unused = () if self.fit.measurement.enabled else ("measurement",)
+        return {name: one for name, one in every.items() if one and one.only not in unused}
 
     @field_validator("processors")
     @classmethod
@@ -71,6 +78,8 @@ class Analysis(Section):
         folded = {name.lower(): spec for name, spec in named.items()}
         if len(folded) < len(named):
             raise ValueError("two names differ only in letter case")
+        for name in folded.keys() & _CLASSIFIER_FOLDERS:
+            raise ValueError(f"'{name}' is the name of a folder in the output; choose another")
         return {"boosted": SHIPPED, "resolved": SHIPPED} | folded
 
     @model_validator(mode="after")
@@ -78,24 +87,46 @@ class Analysis(Section):
         roles = {name: sample.role for name, sample in self.samples.items()}
         simulated = [name for name, role in roles.items() if role != "data"]
         for name, sample in self.samples.items():
-            if sample.replaces is not None and roles.get(sample.replaces) != "background":
+            allowed = ("background",) if sample.role == "signal" else ("background", "signal")
+            if sample.replaces is not None and roles.get(sample.replaces) not in allowed:
                 raise ValueError(
                     f"samples.{name}.replaces: no background sample is named '{sample.replaces}'"
                 )
-        replaced = Counter(sample.replaces for sample in self.samples.values() if sample.replaces)
+        replaced = Counter(s.replaces for s in self.samples.values() if s.role == "signal")
         datasets = Counter(dataset_name(n, p) for n, s in self.samples.items() for p in s.parts)
-        for name, count in replaced.items():
+        for inclusive, count in replaced.items():
             if count > 1:
-                raise ValueError(f"samples: two signal samples replace '{name}'; use slices")
+                raise ValueError(f"samples: two signal samples replace '{inclusive}'; use slices")
         for name, count in datasets.items():
             if count > 1:
                 raise ValueError(f"samples: '{name}' names both a sample and a slice")
-        if self.tag_regions.thresholds is None and self.tag_regions.sample not in simulated:
+        for name in (name for name in self.fit.inject.signals if roles.get(name) != "search"):
+            raise ValueError(f"fit.inject.signals: no sample with `role: search` is named '{name}'")
+        is_default = self.tag_regions.sample == TagRegionSettings().sample
+        if self.tag_regions.sample not in simulated and not (
+            is_default and self.tag_regions.thresholds
+        ):
             raise ValueError(
                 f"tag_regions.sample: no simulated sample is named '{self.tag_regions.sample}'; "
                 "name your ttbar sample there, or pin tag_regions.thresholds"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _systematics_refer_to_samples(self) -> Self:
+        simulated = [name for name, sample in self.samples.items() if sample.role != "data"]
+        alternatives = {name for name in simulated if self.samples[name].role == "alternative"}
+        used = {one.alternative for one in self.systematics.values() if one and one.alternative}
+        for name in alternatives - used:
+            raise ValueError(f"samples.{name}: no systematic has `alternative: {name}`")
+        for name in used - alternatives:
+            raise ValueError(f"systematics: no sample with `role: alternative` is named '{name}'")
         for name, systematic in self.systematics.items():
+            if systematic is None:
+                if name not in DEFAULT_SYSTEMATICS:
+                    defaults = ", ".join(DEFAULT_SYSTEMATICS)
+                    raise ValueError(f"systematics.{name}: is empty, and not one of {defaults}")
+                continue
             if _RESERVED.match(name):
                 raise ValueError(f"systematics.{name}: the fit uses that name itself")
             if unknown := set(systematic.samples).difference(simulated):
@@ -160,7 +191,10 @@ def _anchored(analysis: Analysis, folder: str) -> dict[str, Any]:
     for name in tree["processors"]:
         anchor(tree["processors"], name, (SHIPPED,))
     anchor(tree, "flavour_tag_uncertainties")
+    for systematic in filter(None, tree["systematics"].values()):
+        anchor(systematic, "file")
     anchor(tree["fit"], "configurations")
-    for channel in ("boosted", "resolved"):
-        anchor(tree[channel]["classifier"], "model")
+    for name, section in analysis:
+        if isinstance(section, ChannelSettings):
+            anchor(tree[name]["classifier"], "model")
     return tree

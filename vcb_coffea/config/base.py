@@ -3,7 +3,7 @@
 import difflib
 from typing import Any, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from vcb_coffea.errors import ConfigError
 from vcb_coffea.files import Location, read_yaml
@@ -14,6 +14,26 @@ def _choices(annotation: Any) -> dict[str, str]:
     if get_origin(annotation) is Literal:
         return {word.casefold(): word for word in get_args(annotation) if isinstance(word, str)}
     return {key: word for part in get_args(annotation) for key, word in _choices(part).items()}
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _distinct_keys(value: Any) -> Any:
+    if value is None:  # a heading with every line under it commented out
+        return {}
+    names = [str(key).strip() for key in value] if isinstance(value, dict) else []
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise ValueError(f"two names are '{twice}', but for their spaces or quotes")
+    return value
+
+
+OneOrMany = BeforeValidator(_listed)
+"""For a list that may be typed as its only member."""
+DistinctKeys = BeforeValidator(_distinct_keys)
+"""For a mapping, whose keys lose their outer spaces."""
 
 
 class Section(BaseModel):

@@ -27,13 +27,31 @@ D_BC_EDGES = (0.0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9
 SCORE_EDGES = tuple(sorted({*(n / 20 for n in range(19)), 0.88, 0.985, 0.993, 0.997, *_NEAR_ONE}))
 
 
-class Classifier(Section):
-    """An event classifier: a Particle Transformer, at half the standard width by default."""
+class AssignmentSettings(Section):
+    """The network that assigns jets to quarks."""
 
+    width: int = Field(default=32, ge=4, le=256)
+    """Size of each of its two hidden layers."""
+    epochs: int = Field(default=4, ge=1, le=1000)
+    """Passes over the training events."""
+    max_events: int = Field(default=100_000, ge=100, le=5_000_000)
+    """About the most events to train on, shared evenly among the samples' slices."""
+
+
+class ClassifierSettings(Section):
+    """An event classifier. The keys from `mass_features` on are the Particle Transformer's, which
+    has half the standard width by default."""
+
+    kind: Literal["assignment", "transformer"] | None = None
+    """A likelihood ratio from assigning jets to quarks, or the paper's Particle Transformer. The
+    default is the first, unless a sample lacks the truth for it or a key of the second is set."""
     model: str | None = None
     """A folder of trained folds. Without one, it is trained on the analysis's own events."""
     folds: int = Field(default=5, ge=2, le=20)
     """Networks to train. Each event is scored by the one that did not see it."""
+    seed: int = Field(default=1, ge=0, le=2**31)
+    """Seed of the initial weights and of the order of events."""
+    assignment: AssignmentSettings = AssignmentSettings()
     mass_features: bool = False
     """Also tell each object how W-like and top-like its masses with the others are. The paper's
     network learns that from millions of events; with thousands, this helps."""
@@ -63,8 +81,6 @@ class Classifier(Section):
     """Share of the training events that is set aside to choose the best epoch."""
     max_events: int = Field(default=2_000_000, ge=100, le=50_000_000)
     """About the most events to train on, shared evenly among the samples' slices."""
-    seed: int = Field(default=1, ge=0, le=2**31)
-    """Seed of the initial weights and of the order of events."""
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
@@ -73,28 +89,50 @@ class Classifier(Section):
         return self
 
 
-class Boosted(Section):
+class ChannelSettings(Section):
+    max_jets: int = Field(default=6, ge=0, le=20)
+    """Most small-R jets that the classifier sees. The assignment network takes up to 7."""
+    score_edges: Edges = SCORE_EDGES
+    """The classifier thresholds that the fits choose among."""
+    samplings: int = Field(default=0, ge=0, le=256)
+    """With a transformer, whose score cannot be summed over all tags: how many sets of tags
+    efficiency weighting draws for each event. With 0, small-R jets keep their own."""
+    classifier: ClassifierSettings = ClassifierSettings()
+
+    @property
+    def wanted_kind(self) -> str | None:
+        """The kind of classifier that these settings ask for, by name or through its keys."""
+        return min(self._kinds_named(), default=None)
+
+    def _kinds_named(self) -> set[str]:
+        changed = self.model_dump(exclude_defaults=True)
+        keys = {*changed.get("classifier", ()), *{"samplings"}.intersection(changed)}
+        keys -= {"kind", "model", "folds", "seed"}
+        kinds = {"assignment" if key == "assignment" else "transformer" for key in keys}
+        return kinds | ({self.classifier.kind} if self.classifier.kind else set())
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if len(self._kinds_named()) > 1:
+            raise ValueError("it has settings of both the assignment network and the transformer")
+        return self
+
+
+class Boosted(ChannelSettings):
+    max_jets: int = Field(default=5, ge=0, le=20)
+    """Most small-R jets that the classifier sees. The assignment network takes up to 7."""
     min_jet_dr: NonNegativeFloat = 0.8
     """The channel uses small-R jets further than this ΔR from the W candidate."""
-    max_jets: int = Field(default=5, ge=0, le=20)
-    """Most small-R jets that the classifier sees."""
     d_bc_edges: Edges = D_BC_EDGES
     """The D_bc thresholds that the fits choose among. A pinned threshold is added to them."""
-    score_edges: Edges = SCORE_EDGES
-    """The classifier thresholds that the fits choose among."""
-    classifier: Classifier = Classifier()
 
 
-class Resolved(Section):
+class Resolved(ChannelSettings):
     min_tags: int = Field(default=3, ge=0, le=10)
-    """Fewest jets in B1, B2, C1 or C2."""
-    max_jets: int = Field(default=6, ge=1, le=20)
-    """Most small-R jets that the classifier sees."""
-    samplings: int = Field(default=16, ge=1, le=256)
-    """Assignments of tag regions that efficiency weighting draws for each event."""
-    score_edges: Edges = SCORE_EDGES
-    """The classifier thresholds that the fits choose among."""
-    classifier: Classifier = Classifier()
+    """Fewest jets in B1, B2, C1 or C2, in the counting and shape fits."""
+    samplings: int = Field(default=16, ge=0, le=256)
+    """With a transformer, whose score cannot be summed over all tags: how many sets of tags
+    efficiency weighting draws for each event. With 0, small-R jets keep their own."""
 
 
 class RegionThresholds(Section):
@@ -137,3 +175,9 @@ class TagRegionSettings(Section):
     efficiencies: RegionEfficiencies = RegionEfficiencies()
     thresholds: RegionThresholds | None = None
     """Pinned thresholds, in place of derived ones."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if self.thresholds and self.efficiencies != RegionEfficiencies():
+            raise ValueError("give efficiencies or thresholds, not both")
+        return self

@@ -2,11 +2,18 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from vcb_coffea.config.base import Section
+from vcb_coffea.config.base import DistinctKeys, OneOrMany, Section
 
-Luminosity = Annotated[float, Field(ge=1e-3, le=1e6)]
+
+def _in_inverse_fb(luminosity: float) -> float:
+    if luminosity > 30_000:
+        raise ValueError(f"{luminosity:g}/fb is ten times the HL-LHC's; is it in 1/pb?")
+    return luminosity
+
+
+Luminosity = Annotated[float, Field(ge=1e-3), AfterValidator(_in_inverse_fb)]
 Threshold = Annotated[float, Field(ge=0, lt=1)]
 Count = Annotated[int, Field(ge=0, le=10**12)]
 
@@ -27,8 +34,21 @@ class Weighting(Section):
 
     enabled: bool = True
     """Use efficiency weighting in each channel where it passes the closure test."""
-    min_p_value: float = Field(default=0.05, ge=0, le=1)
-    """A channel whose closure test has a lower p-value uses direct tagging."""
+    min_p_value: float = Field(default=0.01, ge=0, le=1)
+    """A region whose closure test has a lower p-value uses direct tagging."""
+    closure_precision: float = Field(default=0.05, ge=0.005, le=0.3)
+    """The closure test takes the most signal-like events that test the weighting this well."""
+
+
+class MeasurementSettings(Section):
+    """The fit that calibrates in place, with every systematic."""
+
+    enabled: bool = True
+    """Run it. Without it, its default systematics are not filled, which is quicker."""
+    max_bins: int = Field(default=10, ge=1, le=40)
+    """Most bins of classifier score in one region."""
+    min_effective_events: float = Field(default=6, ge=0, le=1e9)
+    """Fewest effective tuning events in the background of each bin that is chosen."""
 
 
 class Shape(Section):
@@ -49,6 +69,11 @@ class Injection(Section):
     """True |Vcb|. The default is `vcb_sm`."""
     lambda_bc: float = Field(default=1.0, ge=0.2, le=5)
     """True scale factor of the D_bc efficiency, for signal and the top_bc background."""
+    signals: Annotated[dict[str, Annotated[float, Field(gt=0, le=1e6)]], DistinctKeys] = Field(
+        default_factory=dict
+    )
+    """For the fits that set limits: samples with `role: search` to add to the Asimov data, each
+    with a factor on its cross section."""
 
 
 class ObservedCounts(Section):
@@ -98,7 +123,7 @@ class Toys(Section):
 class FitSettings(Section):
     """The statistical study."""
 
-    luminosities: tuple[Luminosity, ...] = Field(
+    luminosities: Annotated[tuple[Luminosity, ...], OneOrMany] = Field(
         default=(140, 450, 3000), min_length=1, max_length=10
     )
     """Integrated luminosities at which the precision is quoted, in 1/fb."""
@@ -116,6 +141,7 @@ class FitSettings(Section):
     """Efficiency weighting."""
     shape: Shape = Shape()
     """The shape fits."""
+    measurement: MeasurementSettings = MeasurementSettings()
     inject: Injection = Injection()
     """The truth of Asimov data and toys."""
     observed: Observed | None = None
@@ -123,8 +149,8 @@ class FitSettings(Section):
     toys: Toys = Toys()
     """Pseudo-experiments."""
     configurations: str | None = None
-    """A folder with your own boosted.yml, resolved.yml and combined.yml for cabinetry, as
-    `vcb init` writes them. The default is the ones that ship with the package."""
+    """A folder of your own [fit files](fits.md), as `vcb init` writes them. The default is the
+    ones that ship with the package."""
 
     @field_validator("luminosities")
     @classmethod

@@ -14,7 +14,7 @@ _INTRODUCTION = """\
 # The analysis file
 
 One YAML file defines an analysis. `vcb init` writes one, and `vcb check` tests it. Every key but
-`samples` has a default, which is the paper's.
+`samples` has a default. The default cuts are the paper's.
 
 - Paths are relative to the file, and may be fsspec URLs. Globs take `*`, `?`, `[…]` and `**`.
 - Keys and fixed words ignore letter case. Sample names do not.

@@ -1,39 +1,45 @@
 """The `samples:` section of the analysis file."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
-from vcb_coffea.config.base import Section
+from vcb_coffea.config.base import DistinctKeys, OneOrMany, Section
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
-
-
-def one_or_many(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
-Globs = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], BeforeValidator(one_or_many)]
+Globs = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], OneOrMany]
+Role = Literal["background", "signal", "data", "alternative", "search"]
+_REPLACING = ("signal", "alternative")
 
 
 class Slice(Section):
     files: Annotated[Globs, Field(min_length=1)]
     """Paths, URLs or globs: Delphes, the authors' ntuples, NanoAOD or tagged events."""
     cross_section: PositiveFloat | None = None
-    """In pb, times branching fractions, and after any filter applied when the files were made."""
+    """In pb, times branching fractions, and after any filter applied when the files were made.
+    Files from `vcb simulate` record theirs, and a typed one must agree."""
+    channels: Literal["boosted", "resolved"] | None = None
+    """Use the slice for these events alone, because other slices cover the same process for the
+    other channel."""
 
 
 class Sample(Section):
-    role: Literal["background", "signal", "data"] = "background"
+    role: Role = "background"
     """W → bc events of a `background` sample count as signal, unless a `signal` one replaces
-    them. A `data` sample is counted as it is, with no weights and no use of truth."""
+    them. A `data` sample is counted as it is, with no weights and no use of truth. An
+    `alternative` serves a systematic. A `search` sample is a new process, which enters only the
+    fits that name it."""
     replaces: Name | None = None
-    """For a signal sample: the background sample of the same process."""
+    """For a signal sample: the background sample of the same process. For an alternative: the
+    sample that it is an alternative to."""
     files: Globs = ()
     """Paths, URLs or globs: Delphes, the authors' ntuples, NanoAOD or tagged events."""
     cross_section: PositiveFloat | None = None
-    """In pb, times branching fractions, and after any filter applied when the files were made."""
-    slices: dict[Name, Slice] = Field(default_factory=dict)
+    """In pb, times branching fractions, and after any filter applied when the files were made.
+    Files from `vcb simulate` record theirs, and a typed one must agree."""
+    k_factor: float = Field(default=1.0, ge=0.05, le=20)
+    """A factor on the cross section of every slice."""
+    slices: Annotated[dict[Name, Slice], DistinctKeys] = Field(default_factory=dict)
     """In place of `files`: parts that do not overlap, each with its own cross section."""
 
     @property
@@ -47,19 +53,18 @@ class Sample(Section):
             raise ValueError("with slices, files and cross_section belong inside each slice")
         if not self.slices and not self.files:
             raise ValueError("give files, or slices")
-        for name, part in self.parts.items():
-            where = f"slice '{name}': " if name else ""
-            if self.role == "data" and part.cross_section is not None:
-                raise ValueError(f"{where}data has no cross_section; set fit.observed.luminosity")
-            if self.role != "data" and part.cross_section is None:
-                raise ValueError(f"{where}cross_section (in pb) is missing")
+        scaled = self.k_factor != 1 or any(part.cross_section for part in self.parts.values())
+        if self.role == "data" and scaled:
+            raise ValueError("data has no cross_section or k_factor; set fit.observed.luminosity")
         if self.role == "signal" and self.replaces is None:
             raise ValueError(
                 "a signal sample needs `replaces`, the inclusive sample of the same process, "
                 "or W → bc events would count twice"
             )
-        if self.role != "signal" and self.replaces is not None:
-            raise ValueError("only a sample with `role: signal` replaces another")
+        if self.role == "alternative" and self.replaces is None:
+            raise ValueError("an alternative needs `replaces`, the sample that it stands in for")
+        if self.role not in _REPLACING and self.replaces is not None:
+            raise ValueError("only a sample with `role: signal` or `alternative` replaces another")
         return self
 
 

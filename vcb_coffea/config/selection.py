@@ -1,14 +1,25 @@
 """The cuts on leptons and jets, and how far beyond them tagged events reach."""
 
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import AfterValidator, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from vcb_coffea.config.base import Section
 
 
+def _in_gev(value: float) -> float:
+    if value > 7000:
+        raise ValueError(f"{value:g} GeV is more than a beam's energy; is it in MeV?")
+    if 0 < value < 1:
+        raise ValueError(f"{value:g} GeV is below any threshold; is it in TeV?")
+    return value
+
+
+GeV = Annotated[NonNegativeFloat, AfterValidator(_in_gev)]
+
+
 class MuonCuts(Section):
-    min_pt: NonNegativeFloat = 24.0
+    min_pt: GeV = 24.0
     """Muons have pT above this, in GeV."""
     max_abs_eta: PositiveFloat = 2.4
     """Muons have abs(η) below this."""
@@ -17,7 +28,7 @@ class MuonCuts(Section):
 
 
 class ElectronCuts(Section):
-    min_pt: NonNegativeFloat = 32.0
+    min_pt: GeV = 32.0
     """Electrons have pT above this, in GeV."""
     max_abs_eta: PositiveFloat = 2.5
     """Electrons have abs(η) below this."""
@@ -26,7 +37,7 @@ class ElectronCuts(Section):
 
 
 class JetCuts(Section):
-    min_pt: NonNegativeFloat = 25.0
+    min_pt: GeV = 25.0
     """Small-R jets have at least this pT, in GeV."""
     max_abs_eta: PositiveFloat = 2.5
     """Small-R jets have abs(η) below this."""
@@ -35,15 +46,15 @@ class JetCuts(Section):
 
 
 class WCandidateCuts(Section):
-    min_pt: NonNegativeFloat = 200.0
+    min_pt: GeV = 200.0
     """Large-R jets have at least this pT, in GeV. The leading one is the W candidate."""
     max_abs_eta: PositiveFloat = 2.5
     """Large-R jets have abs(η) below this."""
     min_lepton_dr: NonNegativeFloat = 0.8
     """Large-R jets are further than this ΔR from the trigger lepton."""
-    min_msd: NonNegativeFloat = 60.0
+    min_msd: GeV = 60.0
     """Lower edge of the soft-drop mass window, in GeV."""
-    max_msd: PositiveFloat = 110.0
+    max_msd: GeV = 110.0
     """Upper edge of the soft-drop mass window, in GeV."""
     truth_match_dr: PositiveFloat = 0.8
     """A generator quark within this ΔR is matched to the W candidate."""
@@ -68,13 +79,13 @@ class Margins(Section):
     """How far beyond the cuts tagged events are kept. Within this, a cut can move and a shift
     can carry events in, with no second tagging. A margin widens by itself to hold a looser cut."""
 
-    jet_pt: NonNegativeFloat = 20.0
+    jet_pt: GeV = 20.0
     """Small-R jets are kept from this pT, in GeV."""
-    large_r_pt: NonNegativeFloat = 180.0
+    large_r_pt: GeV = 180.0
     """Large-R jets are kept from this pT, in GeV."""
-    min_msd: NonNegativeFloat = 50.0
+    min_msd: GeV = 50.0
     """Large-R jets get a D_bc from this soft-drop mass, in GeV."""
-    max_msd: PositiveFloat = 130.0
+    max_msd: GeV = 130.0
     """Large-R jets get a D_bc up to this soft-drop mass, in GeV."""
 
     @classmethod

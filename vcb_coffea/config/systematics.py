@@ -1,45 +1,149 @@
-"""The user's own systematic uncertainties."""
+"""Systematic uncertainties: the user's own, and those that the measurement has by default."""
 
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, PositiveFloat, model_validator
+from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 
-from vcb_coffea.config.base import Section
-from vcb_coffea.config.samples import Name, one_or_many
+from vcb_coffea.config.base import OneOrMany, Section
+from vcb_coffea.config.conditions import Condition
+from vcb_coffea.config.samples import Name
 
-Variable = Literal["lepton_pt", "met", "n_jets", "leading_jet_pt", "ht", "w_candidate_pt"]
+Variable = Literal["lepton_pt", "met", "n_jets", "leading_jet_pt", "ht", "w_candidate_pt", "top_pt"]
+Shift = Literal["jet_scale", "jet_resolution", "mass_scale", "mass_resolution"]
+Factors = Annotated[tuple[PositiveFloat, ...], OneOrMany]
 
 
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
+def _not_in_percent(size: float) -> float:
+    if size > 0.5:
+        raise ValueError(f"it is a fraction, of at most 0.5. For {size:g}%, write {size / 100:g}")
+    return size
 
 
-Factors = Annotated[tuple[PositiveFloat, ...], BeforeValidator(_listed)]
+Relative = Annotated[PositiveFloat, AfterValidator(_not_in_percent)]
+
+# Each kind is named by one key, and has some more of its own.
+_KEYS = {
+    "up": {"down", "variable", "boundaries", "samples", "truth", "smooth"},
+    "shift": {"size", "file", "correction", "flavour", "jets", "samples", "truth", "smooth"},
+    "weights": {"samples", "truth", "smooth"},
+    "alternative": {"smooth"},
+    "per_bin": set(),
+}
 
 
 class Systematic(Section):
-    """A factor on event weights: one number for a normalisation, or one for each bin."""
+    """One uncertainty. Give one of `up`, `shift`, `weights`, `alternative` and `per_bin`."""
 
-    samples: Annotated[tuple[Name, ...], BeforeValidator(one_or_many)] = ()
-    """The samples that it acts on; all simulated ones by default. Name a process's signal sample
-    too, if that should move with it."""
-    up: Factors
-    """The factor at +1σ, such as 1.05."""
+    up: Factors | None = None
+    """The factor on event weights at +1σ, such as 1.05, or one for each bin of `variable`."""
     down: Factors | None = None
     """The factor at −1σ. By default the effect on each yield is log-normal."""
     variable: Variable | None = None
-    """What the factor depends on. A missing object counts as 0."""
-    boundaries: tuple[float, ...] = ()
+    """What the factor depends on. A missing object counts as 0. `top_pt` is the mean of the two
+    generated tops."""
+    boundaries: Annotated[tuple[float, ...], OneOrMany] = ()
     """Where each bin of `variable` ends and the next starts: one fewer than the factors."""
+    shift: Shift | None = None
+    """Moves the jets' momenta, or the soft-drop mass, and selects and classifies again."""
+    size: Relative | None = None
+    """The relative size of the shift, such as 0.02."""
+    file: str | None = None
+    """In place of `size`: a correctionlib file, plain or gzipped, that gives it for each jet from
+    any of pt, eta, abseta, phi and flavour."""
+    correction: str | None = None
+    """Which correction of `file`, if it has several."""
+    flavour: Literal["b", "c", "light"] | None = None
+    """Shift only small-R jets of this hadron flavour."""
+    jets: Literal["small_r", "large_r"] | None = None
+    """Shift only these jets. By default `jet_scale` moves both kinds, and `jet_resolution` the
+    small-R ones."""
+    weights: Annotated[tuple[Name, ...], OneOrMany, Field(max_length=2)] = ()
+    """Generator weights stored in the files, for +1σ and, if there is one, −1σ. `vcb inspect`
+    lists their names."""
+    alternative: Name | None = None
+    """A sample with `role: alternative`, which at +1σ stands in for the one that it replaces."""
+    per_bin: Relative | None = None
+    """A relative uncertainty on each bin of a fit, uncorrelated between bins."""
+    samples: Annotated[tuple[Name, ...], OneOrMany] = ()
+    """The samples that it acts on; all simulated ones by default. Name a process's signal sample
+    too, if that should move with it."""
+    truth: Condition | None = None
+    """The events that it acts on, as a condition on their truth labels, such as
+    `extra_flavour == 5` for tt+b."""
+    smooth: bool | None = None
+    """Keep only the features of the variation that stand out from its simulation noise. This is
+    on for shifts, stored weights and alternative samples."""
+    only: Literal["measurement", "count"] | None = None
+    """Use it in the measurement alone, or in the paper's counting and shape fits alone."""
+
+    @property
+    def is_smoothed(self) -> bool:
+        return self.up is None if self.smooth is None else self.smooth
 
     @model_validator(mode="after")
-    def _has_a_factor_for_each_bin(self) -> Self:
+    def _is_of_one_kind(self) -> Self:
+        given = set(self.model_dump(exclude_defaults=True, exclude={"only"}))
+        kinds = given.intersection(_KEYS)
+        if len(kinds) != 1:
+            raise ValueError(f"give exactly one of {', '.join(_KEYS)}")
+        (kind,) = kinds
+        if unused := given - kinds - _KEYS[kind]:
+            raise ValueError(f"{min(unused)} does not go with {kind}")
+        if self.shift is not None:
+            self._check_shift()
+        if self.up is not None:
+            self._check_factors(self.up)
+        return self
+
+    def _check_shift(self) -> None:
+        if (self.size is None) == (self.file is None):
+            raise ValueError("a shift needs either size or file")
+        if self.correction and not self.file:
+            raise ValueError("correction needs file")
+        if self.shift in ("mass_scale", "mass_resolution") and (self.flavour or self.jets):
+            raise ValueError("flavour and jets do not go with a shift of the soft-drop mass")
+        if self.flavour and self.jets == "large_r":
+            raise ValueError("only small-R jets have a flavour")
+
+    def _check_factors(self, up: tuple[float, ...]) -> None:
         if (self.variable is None) != (not self.boundaries):
             raise ValueError("variable and boundaries go together")
         if any(low >= high for low, high in pairwise(self.boundaries)):
             raise ValueError("boundaries must rise")
         bins = len(self.boundaries) + 1
-        if len(self.up) != bins or (self.down is not None and len(self.down) != bins):
+        if len(up) != bins or (self.down is not None and len(self.down) != bins):
             raise ValueError(f"up and down need {bins} factor(s), one more than the boundaries")
-        return self
+        down = self.down or ()
+        if max(*up, *down, 0) <= 0.5 or (down and max(down) <= 0.1 and max(up) < 2):
+            size = min(*up, *down, 1)
+            raise ValueError(
+                f"up and down are factors, and {size:g} would leave {size:.0%} of the events. "
+                f"For a change of {size:.0%}, write {1 + size:g} or {1 - size:g}"
+            )
+        if min(up) >= 4:
+            raise ValueError(f"up is a factor. For {up[0]:g}%, write {1 + up[0] / 100:g}")
+
+
+def _default(**settings: object) -> Systematic:
+    return Systematic.model_validate(settings | {"only": "measurement"})
+
+
+# docs/measurement.md gives the source of each size. Those on rates are in fits/model.yml.
+DEFAULT_SYSTEMATICS = {
+    "jes": _default(shift="jet_scale", size=0.02),
+    "jes_b": _default(shift="jet_scale", size=0.01, flavour="b"),
+    "jer": _default(shift="jet_resolution", size=0.1),
+    "jms": _default(shift="mass_scale", size=0.02),
+    "jmr": _default(shift="mass_resolution", size=0.1),
+    "shower_isr": _default(weights=("isr_up", "isr_down")),
+    "shower_fsr": _default(weights=("fsr_up", "fsr_down")),
+    # exp(0.0615 - 0.0005 pT), within each bin.
+    "top_pt": _default(
+        truth="tops == 2",
+        variable="top_pt",
+        boundaries=(50, 100, 150, 200, 250, 300, 400, 500),
+        up=(1.045, 1.024, 0.999, 0.974, 0.950, 0.927, 0.896, 0.852, 0.828),
+    ),
+    "bin_floor": _default(per_bin=0.01),
+}

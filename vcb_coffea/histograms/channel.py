@@ -1,189 +1,181 @@
-"""Read yields, with their errors, from a channel's histograms."""
+"""One processor's histograms, summed over all chunks."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import copy
+import zlib
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import hist
 import numpy as np
-from numpy.typing import NDArray
 
-from vcb_coffea.errors import ConfigError
+from vcb_coffea.events.schema import CATEGORIES
 from vcb_coffea.histograms.layout import (
+    FLAVOUR_TAG_PREFIX,
+    METHODS,
     NOMINAL,
-    OUTSIDE_WINDOW,
-    PROCESSES,
     SPLITS,
+    Array,
+    ChannelLayout,
+    Labels,
     Method,
-    process_index,
+    category_axis,
+    entry_name,
+    labels_of,
 )
 
-Split = Literal["tune", "quote", "all"]
-Array = NDArray[np.float64]
 
+class Entries(MutableMapping[str, hist.Hist]):
+    """Histograms by name, of which the large ones stay compressed until they are read."""
 
-@dataclass(frozen=True)
-class Box:
-    """A rectangle whose sides are bin edges, or infinite."""
+    def __init__(self, entries: Mapping[str, Any] | None = None) -> None:
+        held = entries._held if isinstance(entries, Entries) else entries
+        self._held: dict[str, hist.Hist | Callable[[], hist.Hist]] = dict(held or {})
 
-    d_bc: tuple[float, float] = (-np.inf, np.inf)
-    score: tuple[float, float] = (-np.inf, np.inf)
+    def __getitem__(self, name: str) -> hist.Hist:
+        held = self._held[name]
+        return held if isinstance(held, hist.Hist) else held()
 
+    def __setitem__(self, name: str, histogram: hist.Hist) -> None:
+        self._held[name] = histogram
 
-@dataclass(frozen=True)
-class BoxYields:
-    """Yields at 1/fb, indexed by process (as in `PROCESSES`) and box."""
+    def __delitem__(self, name: str) -> None:
+        del self._held[name]
 
-    nominal: Array
-    covariance: Array
-    """Process × box × box, from the finite number of events, with the maps held fixed."""
-    variations: dict[str, Array]
-    map_toys: Array
-    """Toy × process × box, under fluctuations of the maps. Direct tagging has no toys."""
+    def __contains__(self, name: object) -> bool:
+        return name in self._held
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._held)
 
-@dataclass(frozen=True)
-class CellYields:
-    """Yields at 1/fb in every bin, as process × d_bc × score."""
+    def __len__(self) -> int:
+        return len(self._held)
 
-    nominal: Array
-    variations: dict[str, Array]
-    map_toys: Array
-    """With the toy as the first axis."""
-    spread: Literal["d_bc", "score"]
-    """The axis along which one event may be in several bins."""
-    moments: Array
-    """Covariance of the bins, as process × the other axis × spread × spread."""
+    def compress(self, name: str) -> None:
+        histogram = self[name]
+        # A histogram's own axes would keep all of it in memory.
+        axes, storage = copy.deepcopy(tuple(histogram.axes)), histogram.storage_type
+        packed = zlib.compress(np.asarray(histogram.view(flow=True)).tobytes(order="F"), 1)
 
+        def unpack() -> hist.Hist:
+            unpacked = hist.Hist(*axes, storage=storage())
+            view = np.asarray(unpacked.view(flow=True))
+            content = np.frombuffer(zlib.decompress(packed), view.dtype)
+            view[...] = content.reshape(view.shape, order="F")
+            return unpacked
 
-def overlap_limit(
-    rule: Literal["boosted_regions", "w_candidate"], d_bc_threshold: float, method: Method
-) -> float:
-    """The upper d_bc edge of a resolved box that shares no event with the boosted regions."""
-    if rule == "w_candidate":
-        return OUTSIDE_WINDOW
-    # Sampled tags lose their correlation with D_bc, so the whole mass window goes.
-    return d_bc_threshold if method == "direct" else 0.0
-
-
-def edge_index(edges: Array, value: float, name: str) -> int:
-    index = int(np.abs(edges - value).argmin())
-    if abs(edges[index] - value) > 1e-9:
-        raise ConfigError(f"{name} = {value} is not a bin edge of these histograms")
-    return index
-
-
-def _inside(edges: Array, ranges: Sequence[tuple[float, float]], name: str) -> Array:
-    """Box × bin: 1 where the bin is in the range."""
-    limits = np.asarray(ranges, dtype=np.float64).reshape(-1, 2)
-    for limit in np.unique(limits[np.isfinite(limits)]):
-        edge_index(edges, limit, name)
-    centres = (edges[1:] + edges[:-1]) / 2
-    return ((centres > limits[:, :1]) & (centres < limits[:, 1:])).astype(np.float64)
+        self._held[name] = unpack
 
 
 class ChannelHistograms(Mapping[str, hist.Hist]):
-    """One processor's output, summed over all chunks. `layout` lists the standard entries."""
+    """A mapping of `hist.Hist` by name.
 
-    def __init__(self, histograms: Mapping[str, hist.Hist], tuning_fraction: float) -> None:
-        self._histograms = dict(histograms)
-        self.tuning_fraction = tuning_fraction
-        self._cells: dict[tuple[Method, Split], CellYields] = {}
+    It has `cutflow`, `before_tagging`, each control plot, and whatever else the processor
+    returned. `direct`, `weighted` and `observed` are those of its first region, and `REGION/direct`
+    and so on those of any other. They are put together when they are asked for, and can be large.
+    """
 
-    def __getitem__(self, name: str) -> hist.Hist:
-        return self._histograms[name]
+    def __init__(self, entries: Mapping[str, hist.Hist], layout: ChannelLayout) -> None:
+        self.entries, self.layout = Entries(entries), layout
+        """The histograms as they are filled and stored, which `histograms.layout` lists."""
+
+    @cached_property
+    def _views(self) -> dict[str, tuple[str, str]]:
+        views: dict[str, tuple[str, str]] = {}
+        for position, (name, region) in enumerate(self.layout.regions.items()):
+            prefix = f"{name}/" if position or region.is_control_plot else ""
+            views[name if region.is_control_plot else f"{prefix}direct"] = name, "direct"
+            if region.is_weighted:
+                views[f"{prefix}weighted"] = name, "weighted"
+            if entry_name(name, "observed") in self.entries:
+                views[f"{prefix}observed"] = name, "observed"
+        return views
+
+    @property
+    def plain_names(self) -> list[str]:
+        """Of the entries that belong to no region."""
+        prefixes = tuple(f"{region}/" for region in self.layout.regions)
+        return [name for name in self.entries if not name.startswith(prefixes)]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._histograms)
+        return iter([*self._views, *self.plain_names])
 
     def __len__(self) -> int:
-        return len(self._histograms)
+        return len(self._views) + len(self.plain_names)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._views or name in self.plain_names
+
+    def __getitem__(self, name: str) -> hist.Hist:
+        if name not in self._views:
+            return self.entries[name]
+        region, kind = self._views[name]
+        if kind == "observed":
+            return self.entries[entry_name(region, kind)]
+        return self.by_sample(region, "direct" if kind == "direct" else "weighted")
+
+    def one_sample_at_a_time(self) -> Iterator[tuple[str, hist.Hist]]:
+        """The same as `items`, but with a name repeated for each sample, which saves memory."""
+        for name in self:
+            region, kind = self._views.get(name, ("", ""))
+            for method in METHODS:
+                if kind == method:
+                    yield from ((name, self.by_sample(region, method, [s])) for s in self.samples)
+            if kind not in METHODS:
+                yield name, self[name]
 
     @property
-    def d_bc_edges(self) -> Array:
-        return np.asarray(self["direct"].axes["d_bc"].edges)
+    def samples(self) -> list[str]:
+        """The simulated ones."""
+        return list(self.entries["cutflow"].axes["dataset"]) if "cutflow" in self.entries else []
 
-    @property
-    def score_edges(self) -> Array:
-        return np.asarray(self["direct"].axes["score"].edges)
+    def parts(
+        self, region: str, method: Method, sample: str
+    ) -> Iterator[tuple[Labels, Array, Array]]:
+        """For each truth label of a sample, yields and variances as split × variation × cell.
 
-    def cells(self, method: Method, split: Split = "all") -> CellYields:
-        """A single split is scaled up to stand for all events."""
-        if (method, split) not in self._cells:
-            self._cells[method, split] = self._make_cells(method, split)
-        return self._cells[method, split]
+        The variances are those of direct tagging, and otherwise zero.
+        """
+        if (name := entry_name(region, method, sample)) not in self.entries:
+            return
+        stored = self.entries[name]
+        own = list(stored.axes["variation"])
+        columns = [own.index(n if n in own else NOMINAL) for n in self.layout.variations]
+        scale, shape = self._kept_yield(sample, method)[:, None], (*stored.shape[:3], -1)
+        values = stored.values().reshape(shape)
+        variances = stored.variances().reshape(shape) if method == "direct" else 0 * values
+        for truth, sums, squares in zip(stored.axes["truth"], values, variances, strict=True):
+            yield labels_of(truth, sample), sums[:, columns] * scale, squares[:, columns] * scale**2
 
-    def yields(self, boxes: Sequence[Box], method: Method, split: Split = "all") -> BoxYields:
-        """The sums of `cells` in each box. Boxes may overlap."""
-        cells = self.cells(method, split)
-        in_d, in_score = self._masks(boxes)
+    def _kept_yield(self, sample: str, method: Method) -> Array:
+        """Factors with which flavour tagging leaves a sample's yield before tagging as it is."""
+        before = self.entries["before_tagging"]
+        sums = before.values()[before.axes["dataset"].index(sample), METHODS.index(method)]
+        is_tagging = [name.startswith(FLAVOUR_TAG_PREFIX) for name in before.axes["variation"]]
+        scale: Array = np.divide(sums[0], sums, np.ones_like(sums), where=(sums != 0) & is_tagging)
+        return scale
 
-        def in_boxes(planes: Array) -> Array:
-            summed: Array = ((planes @ in_score.T) * in_d.T).sum(axis=-2)
-            return summed
-
-        in_other, in_spread = (in_score, in_d) if cells.spread == "d_bc" else (in_d, in_score)
-        covariance = np.zeros((len(PROCESSES), len(boxes), len(boxes)))
-        for position, inside in enumerate(in_other.T):
-            members = inside[:, None] * in_spread
-            covariance += members @ cells.moments[:, position] @ members.T
-        return BoxYields(
-            nominal=in_boxes(cells.nominal),
-            covariance=covariance,
-            variations={name: in_boxes(planes) for name, planes in cells.variations.items()},
-            map_toys=in_boxes(cells.map_toys),
+    def by_sample(self, region: str, method: Method, samples: list[str] | None = None) -> hist.Hist:
+        """With the axes dataset, is_wcb, category, split, variation, and the region's own."""
+        layout, samples = self.layout.regions[region], samples or self.samples
+        categories = list(self.entries["cutflow"].axes["category"] if samples else CATEGORIES)
+        axes = (
+            category_axis("dataset", samples, growth=True),
+            hist.axis.Boolean(name="is_wcb"),
+            category_axis("category", categories),
+            category_axis("split", SPLITS),
+            category_axis("variation", self.layout.variations),
         )
+        sums = np.zeros((2, *(axis.size for axis in axes), layout.cells))
+        for row, sample in enumerate(samples):
+            for labels, values, variances in self.parts(region, method, sample):
+                place = row, int(labels["is_wcb"]), categories.index(str(labels["category"]))
+                sums[0][place] += values
+                if method == "direct":
+                    sums[1][place] += variances
+        return layout.histogram(sums[0], *axes, variances=sums[1] if method == "direct" else None)
 
-    def observed(self, boxes: Sequence[Box]) -> Array | None:
-        """Counts of the data sample, if there is one."""
-        if "observed" not in self:
-            return None
-        in_d, in_score = self._masks(boxes)
-        counts: Array = ((in_d @ self["observed"].values()) * in_score).sum(axis=1)
-        return counts
-
-    def _masks(self, boxes: Sequence[Box]) -> tuple[Array, Array]:
-        return (
-            _inside(self.d_bc_edges, [box.d_bc for box in boxes], "d_bc"),
-            _inside(self.score_edges, [box.score for box in boxes], "score"),
-        )
-
-    def _make_cells(self, method: Method, split: Split) -> CellYields:
-        share = np.ones(len(SPLITS))
-        if split != "all":
-            fraction = self.tuning_fraction if split == "tune" else 1 - self.tuning_fraction
-            share = (np.array(SPLITS) == split) / fraction
-
-        def over_splits(values: Array, power: int = 1) -> Array:
-            return np.tensordot(values, share**power, axes=(1, 0))
-
-        names = self[method].axes["variation"]
-        planes = dict(zip(names, over_splits(self._by_process[method]).swapaxes(0, 1), strict=True))
-        nominal = planes.pop(NOMINAL)
-        if method == "direct":
-            moments = over_splits(self._direct_variance, 2)[..., None] * np.eye(nominal.shape[2])
-            return CellYields(nominal, planes, np.zeros((0, *nominal.shape)), "score", moments)
-        toys = over_splits(self["weighted_toys"].values()).swapaxes(0, 1)
-        stored = self["weighted_covariance"]
-        moments = over_splits(stored.values(), 2)
-        if stored.axes["partner"].label == "d_bc":
-            return CellYields(nominal, planes, toys, "d_bc", moments.swapaxes(1, 2))
-        return CellYields(nominal, planes, toys, "score", moments)
-
-    def _merge_truth(self, values: Any) -> Array:
-        """Replace the sample, is_wcb and category axes by the process."""
-        categories = list(self["direct"].axes["category"])
-        process = process_index(np.array([[False], [True]]), categories)
-        summed = values.sum(axis=0)
-        return np.stack([summed[process == index].sum(axis=0) for index in range(len(PROCESSES))])
-
-    @cached_property
-    def _by_process(self) -> dict[str, Array]:
-        methods = (method for method in ("direct", "weighted") if method in self)
-        return {method: self._merge_truth(self[method].values()) for method in methods}
-
-    @cached_property
-    def _direct_variance(self) -> Array:
-        nominal = self["direct"].axes["variation"].index(NOMINAL)
-        return self._merge_truth(self["direct"].variances()[:, :, :, :, nominal])
+    def observed(self, region: str) -> Array | None:
+        """Counts of data in each cell, which are NaN where it is blind."""
+        name = entry_name(region, "observed")
+        return self.entries[name].values().ravel() if name in self.entries else None

@@ -1,142 +1,152 @@
-"""Fill a channel's histograms from plain arrays."""
+"""Sums of events in a region's cells, for all variations at once.
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+Finding each event's cell once, and not once for each variation, is what makes this faster than
+`Hist.fill`; benchmarks/filling.py compares the two.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import hist
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
-from vcb_coffea.errors import InputError
 from vcb_coffea.histograms.layout import (
-    FLAVOUR_TAG_PREFIX,
     METHODS,
     NOMINAL,
-    PROCESSES,
     SPLITS,
-    Layout,
-    process_index,
+    Array,
+    Method,
+    RegionLayout,
+    category_axis,
+    entry_name,
+    filled,
 )
+
+OUTSIDE = -1
+"""The cell or block of an event that is not in a region."""
+Indices = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
 class Rows:
-    """One value for each row. `category` and `split` index their axes."""
+    """Simulated events, with a value for each in every array."""
 
-    is_wcb: NDArray[Any]
-    category: NDArray[Any]
-    split: NDArray[Any]
-    weight: NDArray[Any]
-    variations: Mapping[str, NDArray[Any]]
-    """The factor on the weight, for every variation but the nominal one."""
+    weight: Array
+    split: Indices
+    truth: Indices
+    """Positions in `truths` and `groups`."""
+    truths: Sequence[str]
+    groups: Sequence[str]
 
+    def __getitem__(self, chosen: Any) -> "Rows":
+        return replace(
+            self, weight=self.weight[chosen], split=self.split[chosen], truth=self.truth[chosen]
+        )
 
-def bin_index(edges: Sequence[float], values: Any, name: str) -> NDArray[np.int64]:
-    """Bins include their lower edge, and the last one its upper edge too."""
-    values = np.asarray(values, dtype=np.float64)
-    if not ((values >= edges[0]) & (values <= edges[-1] + 1e-6)).all():
-        raise InputError(f"a {name} value is outside {edges[0]} to {edges[-1]}, or not finite")
-    return np.asarray(np.searchsorted(edges[1:-1], values, side="right"))
-
-
-def _sums(shape: Sequence[int], index: Sequence[Any], weight: Any) -> NDArray[np.float64]:
-    *index, weight = np.broadcast_arrays(*index, weight)
-    flat = np.ravel_multi_index([np.asarray(i, np.int64) for i in index], shape).ravel()
-    sums = np.bincount(flat, weight.ravel(), minlength=int(np.prod(shape)))
-    return np.asarray(sums, dtype=np.float64).reshape(shape)
-
-
-def _varied_sums(
-    layout: Layout, rows: Rows, d_bin: Any, score_bin: Any, weight: Any, power: int
-) -> NDArray[np.float64]:
-    """Sums by is_wcb, category, split, variation, d_bc and score. `weight` is rows × outcomes."""
-    plane = len(layout.d_bc_edges) - 1, len(layout.score_edges) - 1
-    shape = (2, len(layout.categories), len(SPLITS), *plane)
-    index = rows.is_wcb[:, None], rows.category[:, None], rows.split[:, None], d_bin, score_bin
-    factors = (1.0 if n == NOMINAL else rows.variations[n][:, None] for n in layout.variations)
-    return np.stack([_sums(shape, index, (weight * f) ** power) for f in factors], axis=3)
+    def sets(self, block: Indices) -> Iterator[tuple[int, int, int, Indices]]:
+        """Each truth, split and block that has events, and their rows."""
+        inside = np.flatnonzero(block != OUTSIDE)
+        keys = np.stack([self.truth, self.split, block])[:, inside]
+        order = np.lexsort(keys)
+        starts = np.flatnonzero(np.diff(keys[:, order], prepend=-1).any(axis=0))
+        for start, rows in zip(starts, np.split(inside[order], starts[1:]), strict=False):
+            truth, split, place = keys[:, order[start]].tolist()
+            yield truth, split, place, rows
 
 
-def fill_direct(layout: Layout, sample: str, rows: Rows, d_bc: Any, score: Any) -> hist.Hist:
-    d_bin = bin_index(layout.d_bc_edges, d_bc, "d_bc")[:, None]
-    score_bin = bin_index(layout.score_edges, score, "score")[:, None]
-    filled = layout.yields(sample, "direct")
-    view = filled.view()
-    view.value[0] = _varied_sums(layout, rows, d_bin, score_bin, rows.weight[:, None], 1)
-    view.variance[0] = _varied_sums(layout, rows, d_bin, score_bin, rows.weight[:, None], 2)
-    return filled
+class RegionSums:
+    """One region's sums over some events of one slice."""
 
+    def __init__(self, layout: RegionLayout, variations: Mapping[Method, Sequence[str]]) -> None:
+        self.layout, self.variations = layout, variations
+        blocks, width = layout.blocks, layout.cells // layout.blocks
+        direct, shape = ((len(SPLITS), len(variations[m]), blocks, width) for m in METHODS)
+        self._direct: dict[str, Array] = defaultdict(lambda: np.zeros((2, *direct)))
+        self._weighted: dict[str, Array] = defaultdict(lambda: np.zeros(shape))
+        self._squares: dict[str, Array] = defaultdict(lambda: np.zeros((shape[0], blocks, width)))
+        self._covariance: dict[str, Array] = defaultdict(
+            lambda: np.zeros((shape[0], blocks, width, width))
+        )
 
-def fill_observed(layout: Layout, d_bc: Any, score: Any) -> hist.Hist:
-    filled = layout.observed()
-    index = (
-        bin_index(layout.d_bc_edges, d_bc, "d_bc"),
-        bin_index(layout.score_edges, score, "score"),
-    )
-    filled.view()[...] = _sums(filled.shape, index, 1.0)
-    return filled
+    def _columns(self, names: Sequence[str], method: Method = "weighted") -> list[int]:
+        return [self.variations[method].index(name) for name in names]
 
+    def add_direct(self, rows: Rows, cell: Indices, names: Sequence[str], ratios: Array) -> None:
+        """Each event in its one cell. `ratios` is events × the named variations."""
+        inside = np.flatnonzero(cell != OUTSIDE)
+        shape = len(rows.truths), len(SPLITS), self.layout.cells
+        key = np.ravel_multi_index((rows.truth[inside], rows.split[inside], cell[inside]), shape)
+        keys, position = np.unique(key, return_inverse=True)
+        weights = rows.weight[:, None] * ratios
+        members = csr_array((np.ones(len(key)), (position, inside)), (len(keys), len(cell)))
+        sums = np.stack([members @ weights, members @ weights**2])
+        columns = self._columns(names, "direct")
+        truth, split, cells = np.unravel_index(keys, shape)
+        for label in np.unique(truth):
+            target = self._direct[rows.truths[label]]
+            own, flat = truth == label, target.reshape(*target.shape[:3], -1)
+            flat[:, split[own, None], columns, cells[own, None]] += sums[:, own]
 
-def fill_weighted(
-    layout: Layout,
-    sample: str,
-    rows: Rows,
-    *,
-    d_bc: Any,
-    score: Any,
-    probability: NDArray[Any],
-    toys: Iterable[NDArray[Any]],
-    parent: NDArray[Any],
-    spread: Literal["d_bc", "score"],
-) -> dict[str, hist.Hist]:
-    """Fill rows that each have several outcomes.
+    def add_weighted(
+        self, rows: Rows, block: Indices, names: Sequence[str], d_bc: Array, tags: Array
+    ) -> None:
+        """Each event in every cell of its block, with probabilities that differ by variation.
 
-    `d_bc`, `score`, `probability` and each of `toys` (the probability under a fluctuation of the
-    efficiency maps) broadcast to rows × outcomes. Rows with the same `parent` are one simulated
-    event, and differ only along the `spread` axis.
-    """
-    d_bin = bin_index(layout.d_bc_edges, d_bc, "d_bc")
-    score_bin = bin_index(layout.score_edges, score, "score")
-    weight = rows.weight[:, None] * probability
-    weighted = layout.yields(sample, "weighted")
-    weighted.view()[0] = _varied_sums(layout, rows, d_bin, score_bin, weight, 1)
+        Args:
+            rows: The events.
+            block: Each one's bin of the axes that tags do not affect.
+            names: The variations.
+            d_bc: Events × bins of D_bc × variations. Without that axis, there is one bin.
+            tags: Events × bins of tag pattern and score × variations.
+        """
+        columns = self._columns(names)
+        for truth, split, place, chosen in rows.sets(block):
+            left = d_bc[chosen] * rows.weight[chosen, None, None]
+            sums = np.einsum("edv,ecv->vdc", left, tags[chosen], optimize=left.shape[1] > 1)
+            self._weighted[rows.truths[truth]][split, columns, place] += sums.reshape(len(sums), -1)
 
-    process = process_index(rows.is_wcb, np.asarray(layout.categories)[rows.category])
-    shape = (len(PROCESSES), len(SPLITS), *weighted.shape[-2:])
-    index = process[:, None], rows.split[:, None], d_bin, score_bin
-    toy_sums = [_sums(shape, index, rows.weight[:, None] * toy) for toy in toys]
-    toy_yields = layout.toys(len(toy_sums))
-    toy_yields.view()[...] = np.stack(toy_sums, axis=2)
+    def add_nominal(
+        self, rows: Rows, block: Indices, names: Sequence[str], chances: Array, ratios: Array
+    ) -> None:
+        """Variations that only reweigh events, and the second moments of the nominal yields.
 
-    covariance = layout.covariance(spread)
-    spread_bin, fixed_bin = (d_bin, score_bin) if spread == "d_bc" else (score_bin, d_bin)
-    target = np.moveaxis(covariance.view(), 2, 3) if spread == "d_bc" else covariance.view()
-    _, first_row, event = np.unique(parent, return_index=True, return_inverse=True)
-    if len(first_row):
-        by_event = _sums((len(first_row), target.shape[-1]), (event[:, None], spread_bin), weight)
-        cells = process, rows.split, np.broadcast_to(fixed_bin, weight.shape)[:, 0]
-        group = np.ravel_multi_index(cells, target.shape[:3])[first_row]
-        for label in np.unique(group):
-            members = by_event[group == label]
-            target[np.unravel_index(label, target.shape[:3])] = members.T @ members
-    return {"weighted": weighted, "weighted_covariance": covariance, "weighted_toys": toy_yields}
+        `chances` is events × the cells of a block, and `ratios` events × the named variations.
+        """
+        columns = self._columns(names)
+        for truth, split, place, chosen in rows.sets(block):
+            weight, group = rows.weight[chosen], rows.groups[truth]
+            yields = chances[chosen] * weight[:, None]
+            self._weighted[rows.truths[truth]][split, columns, place] += ratios[chosen].T @ yields
+            self._squares[group][split, place] += weight @ yields
+            self._covariance[group][split, place] += yields.T @ yields
 
-
-def renormalise_flavour_tags(histograms: Mapping[str, hist.Hist]) -> None:
-    """Scale each flavour-tagging variation to keep each sample's yield before tagging.
-
-    It works in place on the sum over all chunks, and a second call changes nothing.
-    """
-    if "before_tagging" not in histograms:
-        return
-    before = histograms["before_tagging"]
-    sums = before.view()
-    is_tagging = [name.startswith(FLAVOUR_TAG_PREFIX) for name in before.axes["variation"]]
-    scale = np.divide(sums[..., :1], sums, out=np.ones_like(sums), where=(sums != 0) & is_tagging)
-    sums *= scale
-    for position, method in enumerate(METHODS):
-        if method in histograms:
-            order = [before.axes["dataset"].index(s) for s in histograms[method].axes["dataset"]]
-            view = histograms[method].view()
-            view *= scale[order, position][:, None, None, None, :, None, None]
+    def histograms(self, region: str, sample: str, dataset: str) -> dict[str, hist.Hist]:
+        layout, splits = self.layout, category_axis("split", SPLITS)
+        found, nominal = {}, np.zeros((len(METHODS), len(SPLITS), layout.cells))
+        sums: dict[Method, dict[str, Array]] = {"direct": self._direct, "weighted": self._weighted}
+        for method, by_truth in sums.items():
+            if not by_truth:
+                continue
+            stacked = np.stack(list(by_truth.values()), axis=-5)
+            values, variances = stacked if method == "direct" else (stacked, None)
+            truths = category_axis("truth", list(by_truth), growth=True)
+            axes = truths, splits, category_axis("variation", self.variations[method])
+            found[entry_name(region, method, sample)] = layout.histogram(
+                values, *axes, variances=variances
+            )
+            total = values[:, :, self.variations[method].index(NOMINAL)].sum(axis=0)
+            nominal[METHODS.index(method)] = total.reshape(len(SPLITS), -1)
+        for group, covariance in self._covariance.items():
+            sizes = zip(("block", "cell", "partner"), covariance.shape[1:], strict=True)
+            cells = [hist.axis.Integer(0, size, name=name, flow=False) for name, size in sizes]
+            found[entry_name(region, "covariance", group)] = filled([splits, *cells], covariance)
+            squares = layout.histogram(self._squares[group], splits)
+            found[entry_name(region, "squares", group)] = squares
+        if not layout.is_control_plot:
+            leading = category_axis("slice", [dataset], True), category_axis("method", METHODS)
+            found[entry_name(region, "slices")] = layout.histogram(nominal, *leading, splits)
+        return found

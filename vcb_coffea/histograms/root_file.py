@@ -9,8 +9,9 @@ from pathlib import Path
 import hist
 import uproot
 
+from vcb_coffea.histograms.channel import ChannelHistograms
+
 _MAX_AXES = 3
-_ONLY_FOR_FITS = ("weighted_covariance", "weighted_toys")
 
 
 def _folder_name(axis: hist.axis.AxesMixin, index: int) -> str:
@@ -38,12 +39,14 @@ def _slices(histogram: hist.Hist) -> Iterator[tuple[list[str], hist.Hist]]:
             yield [_folder_name(axis, i) for axis, i in zip(leading, index, strict=True)], part
 
 
-def to_root(channels: Mapping[str, Mapping[str, hist.Hist]]) -> bytes:
+def to_root(channels: Mapping[str, ChannelHistograms]) -> bytes:
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "histograms.root"
         with uproot.recreate(path) as file:
             for channel, histograms in channels.items():
-                for name in histograms.keys() - _ONLY_FOR_FITS:
-                    for folders, part in _slices(histograms[name]):
-                        file["/".join([channel, name, *folders])] = part
+                # uproot rewrites a folder's index at each call, so folders are written whole.
+                for name, histogram in histograms.one_sample_at_a_time():
+                    file.update(
+                        {"/".join([channel, name, *at]): part for at, part in _slices(histogram)}
+                    )
         return path.read_bytes()

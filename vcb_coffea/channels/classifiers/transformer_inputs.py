@@ -1,4 +1,4 @@
-"""What the event classifiers see: the paper's Table C2.
+"""What the Particle Transformer sees: the paper's Table C2.
 
 Of the W candidate they see the four-vector alone. The calibration of D_bc rests on that.
 """
@@ -10,28 +10,16 @@ import awkward as ak
 import numpy as np
 from numpy.typing import NDArray
 
-from vcb_coffea.channels.mass_features import N_MASS_FEATURES, mass_features
-from vcb_coffea.channels.regions import REGIONS
+from vcb_coffea.channels.classifiers.mass_features import N_MASS_FEATURES, mass_features
+from vcb_coffea.channels.tags import TAGS
 from vcb_coffea.events.arrays import flat
 from vcb_coffea.lists import flat_indices, offsets_of
 from vcb_coffea.tagging.inputs import Particles
 
-# The score of a classifier is the probability of its first class.
-CLASSES = {
-    "boosted": ("w_qq", "top_bc_or_bq", "top_bqq", "non", "qcd"),
-    "resolved": ("signal", "background"),
-}
 _LEPTON, _MET, _JET, _FIRST_REGION = 2, 3, 4, 5
-_LARGE_R = _FIRST_REGION + len(REGIONS)
-_N_FEATURES = {"resolved": _LARGE_R, "boosted": _LARGE_R + 1}
+_LARGE_R = _FIRST_REGION + len(TAGS)
 # Missing pT can be zero, and its logarithm must not be infinite.
 _MIN_PT = 0.1
-
-
-def jets_outside_candidate(events: ak.Array, min_dr: float) -> ak.Array:
-    """Events in the mass window, left with the small-R jets away from the W candidate."""
-    candidate = ak.drop_none(events.w_candidate, axis=0)
-    return ak.with_field(events, events.jets[events.jets.deltaR(candidate) > min_dr], "jets")
 
 
 def _four_vectors(objects: ak.Array) -> NDArray[Any]:
@@ -54,21 +42,21 @@ def _with_masses(inputs: Particles, candidate: int | None) -> Particles:
     return replace(inputs, features=np.hstack([inputs.features, masses[present]]))
 
 
-def n_features(channel: str, with_masses: bool) -> int:
-    return _N_FEATURES[channel] + N_MASS_FEATURES * with_masses
+def n_features(with_candidate: bool, with_masses: bool) -> int:
+    return _LARGE_R + with_candidate + N_MASS_FEATURES * with_masses
 
 
-def classifier_inputs(
-    events: ak.Array, channel: str, max_jets: int, with_masses: bool = False
+def transformer_inputs(
+    events: ak.Array, with_candidate: bool, max_jets: int, with_masses: bool = False
 ) -> Particles:
-    """The lepton, missing pT, in the boosted channel the W candidate, and the leading jets."""
+    """The lepton, missing pT, perhaps the W candidate, and the leading jets."""
     single = {_LEPTON: events.lepton, _MET: events.met}
-    if channel == "boosted":
+    if with_candidate:
         single[_LARGE_R] = events.w_candidate
     jets = events.jets[:, :max_jets]
     n_jets = flat(ak.num(jets))
     offsets = offsets_of(n_jets + len(single))
-    features = np.zeros((offsets[-1], _N_FEATURES[channel]), dtype=np.float32)
+    features = np.zeros((offsets[-1], _LARGE_R + with_candidate), dtype=np.float32)
     vectors = np.zeros((offsets[-1], 4), dtype=np.float32)
     for position, (flag, objects) in enumerate(single.items()):
         vectors[offsets[:-1] + position] = _four_vectors(objects)
@@ -80,4 +68,4 @@ def classifier_inputs(
     features[:, 0] = np.log(np.hypot(vectors[:, 0], vectors[:, 1])) - 4.2
     features[:, 1] = np.log(vectors[:, 3]) - 4.6
     inputs = Particles(features, vectors, offsets)
-    return _with_masses(inputs, 2 if channel == "boosted" else None) if with_masses else inputs
+    return _with_masses(inputs, 2 if with_candidate else None) if with_masses else inputs

@@ -1,0 +1,1 @@
+"""Event classifiers: the assignment network and the Particle Transformer."""

@@ -1,0 +1,64 @@
+"""One correction of a correctionlib file, in a form that can be sent to workers."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Self
+
+import fsspec
+import numpy as np
+from correctionlib import schemav2
+from numpy.typing import NDArray
+
+from vcb_coffea import files
+from vcb_coffea.errors import ConfigError
+from vcb_coffea.histograms.layout import Array
+
+# CMS's largest files of jet corrections are under 100 MiB when unpacked.
+_MAX_BYTES = 2**28
+
+
+@lru_cache(maxsize=64)
+def _evaluator(text: str) -> Any:
+    # Through the schema, as the evaluator alone refuses a bin edge typed as 20 and not 20.0.
+    return schemav2.Correction.model_validate_json(text).to_evaluator()
+
+
+@dataclass(frozen=True)
+class Correction:
+    text: str
+    origin: str
+
+    @classmethod
+    def load(cls, location: files.Location, name: str | None) -> Self:
+        """From a plain or gzipped file. `name` may be None if the file has one correction."""
+        try:
+            with fsspec.open(str(location), "rt", "infer", "utf-8-sig", expand=False) as stream:
+                text = stream.read(_MAX_BYTES)
+            found = {
+                c.name: c for c in schemav2.CorrectionSet.model_validate_json(text).corrections
+            }
+        except (OSError, EOFError, ValueError) as error:
+            reason = " ".join(str(error).split())[:200]
+            raise ConfigError(f"{location}: not a correctionlib file ({reason})") from error
+        if name not in found and (name is not None or len(found) != 1):
+            wanted = f"has no correction '{name}'" if name else "name one with `correction`"
+            raise ConfigError(f"{location}: {wanted}; it has {', '.join(list(found)[:20])}")
+        chosen = found[name or next(iter(found))]
+        return cls(chosen.model_dump_json(exclude_unset=True), str(location))
+
+    def __call__(self, pt: NDArray[Any], eta: NDArray[Any], **more: Any) -> Array:
+        """A value for each jet. Inputs may have a prefix, as in CMS's JetPt and JetEta."""
+        pt, eta = np.asarray(pt, np.float64), np.asarray(eta, np.float64)
+        values = {"pt": pt, "eta": eta, "abseta": np.abs(eta), **more}
+        correction = _evaluator(self.text)
+        names = [
+            spec.name.lower().replace("_", "").removeprefix("jet") for spec in correction.inputs
+        ]
+        try:
+            found = correction.evaluate(*(values[name] for name in names)) if len(pt) else 0.0
+        except (KeyError, IndexError, RuntimeError, ValueError) as error:
+            raise ConfigError(
+                f"{self.origin}: '{correction.name}' must be a function of {', '.join(values)} "
+                f"that covers every jet ({str(error).partition(chr(10))[0]})"
+            ) from error
+        return np.array(np.broadcast_to(found, pt.shape), np.float64)

@@ -1,0 +1,1 @@
+"""Efficiency weighting: every tagging outcome of an event, weighted by its probability."""
