@@ -1,54 +1,14 @@
-# The resolved fit, as a cabinetry configuration.
-#
-# vcb completes a copy for each luminosity in OUT/fit_inputs/: it sets the folder, leaves out
-# what has no events, and writes the histograms. To use an edited copy, name its folder in the
-# analysis file under fit.configurations.
+# The resolved fits. To use edited copies, name their folder under fit.configurations.
+
+Include: model.yml
 
 General:
   Measurement: resolved
   POI: mu
-  InputPath: unused  # the processors fill the histograms, so `cabinetry templates` is not needed
-  HistogramFolder: set by vcb
-  # To hold a parameter constant:
-  # Fixed: [{Name: ftag_b_B1, Value: 0}]
 
 Regions:
-  - Name: resolved_signal  # past the classifier
+  # The measurement: a region for each pattern of tags, in bins of the classifier's score.
+  - {Name: resolved, Label: Resolved, RegionPath: resolved/patterns, Split: tags, Variable: score}
 
-# A background with a hadronic W scales as (1 - mu r) / (1 - r), with r = |Vcb|^2 / 2 at mu = 1.
-# That is exactly two samples: N / (1 - r), and -r N / (1 - r), the "unitarity" one, times mu.
-Samples:
-  - Name: data
-    Data: true
-  - Name: signal
-  - Name: hadronic_w
-  - Name: hadronic_w_unitarity
-    DisableStaterror: true
-  - Name: no_hadronic_w
-
-NormFactors:
-  # vcb raises the lower bound where a bin's expected yield would turn negative.
-  - Name: mu
-    Samples: [signal, hadronic_w_unitarity]
-    Nominal: 1
-    Bounds: [-50, 50]
-
-# A NormPlusShape entry takes the histograms' variation of that name, and may limit it with
-# Regions or Samples. Variations that are not listed (the analysis file's, and mc_stat_* for
-# correlated simulation errors) are added for all. Normalization entries are used as written.
-Systematics:
-  - {Name: ftag_b_B1, Type: NormPlusShape, Up: {}, Down: {}}
-  - {Name: ftag_b_B2, Type: NormPlusShape, Up: {}, Down: {}}
-  - {Name: ftag_b_C1, Type: NormPlusShape, Up: {}, Down: {}}
-  - {Name: ftag_b_C2, Type: NormPlusShape, Up: {}, Down: {}}
-  - {Name: ftag_b_N, Type: NormPlusShape, Up: {}, Down: {}}
-  - {Name: ftag_c_B1, Type: NormPlusShape, Up: {}, Down: {}}
-  - {Name: ftag_c_B2, Type: NormPlusShape, Up: {}, Down: {}}
-  - {Name: ftag_c_C1, Type: NormPlusShape, Up: {}, Down: {}}
-  - {Name: ftag_c_C2, Type: NormPlusShape, Up: {}, Down: {}}
-  - {Name: ftag_c_N, Type: NormPlusShape, Up: {}, Down: {}}
-  - {Name: ftag_light_B1, Type: NormPlusShape, Up: {}, Down: {}}
-  - {Name: ftag_light_B2, Type: NormPlusShape, Up: {}, Down: {}}
-  - {Name: ftag_light_C1, Type: NormPlusShape, Up: {}, Down: {}}
-  - {Name: ftag_light_C2, Type: NormPlusShape, Up: {}, Down: {}}
-  - {Name: ftag_light_N, Type: NormPlusShape, Up: {}, Down: {}}
+  # The paper's count: three tags, and past the classifier.
+  - {Name: resolved_signal, RegionPath: resolved/three_tags, Thresholds: {score: resolved_score}}

@@ -5,56 +5,71 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vcb_coffea.config.fit import Shape
-from vcb_coffea.histograms.channel import Box
-from vcb_coffea.statistics.binning import Slice, boxes_of, d_bc_changes, score_changes
-from vcb_coffea.statistics.correlations import TOLERANCE, split_covariance
-from vcb_coffea.statistics.grid import Grid
-from vcb_coffea.statistics.regions import effective_events, variation_factors
+from vcb_coffea.config.fit import FitSettings, Shape
+from vcb_coffea.config.fit_file import read_fit_files
+from vcb_coffea.histograms.layout import BACKGROUND, SIGNAL
+from vcb_coffea.statistics.binning.axes import axis_of
+from vcb_coffea.statistics.binning.bands import Band, boxes_of, d_bc_changes, score_changes
+from vcb_coffea.statistics.binning.grid import Grid
+from vcb_coffea.statistics.inputs import FitInputs
+from vcb_coffea.statistics.model.correlations import TOLERANCE, split_covariance
+from vcb_coffea.statistics.model.templates import log_effect
+
+
+def grid_of(histograms, name, weighted=True, configurations=None):
+    """On the quoted events, with those events, the cells of the plane and the fit regions."""
+    inputs = FitInputs(histograms, read_fit_files(configurations), FitSettings(), {})
+    model = inputs.models[name, "count"]
+    (entry,) = model.file.regions_of("count")
+    path = entry.channel, entry.region
+    cells = (inputs.cells(*path) if weighted else inputs.read(*path, False)).of("quote")
+    axes = (axis_of(entry, cells.layout, axis) for axis in ("d_bc", "score"))
+    first, second = (np.arange(axis.size)[:, None] == index for axis, index in axes)
+    plane, regions = first[:, None] & second, [entry.Name, entry.Calibration, *entry.Slices]
+    regions = list(filter(None, regions))
+    return Grid(model, cells, plane.astype(float), regions), cells, plane, regions
+
+
+def optimisers_error(histograms, fit, name, configurations=None):
+    grid, cells, _, regions = grid_of(histograms, name, configurations=configurations)
+    layout, (part,) = cells.layout, fit.prediction.parts
+    boxes = [
+        [axis.edges.index(edge) for axis in layout.axes for edge in one.span(layout, axis.name)]
+        for one in part.bins
+    ]
+    numbers = [regions.index(one.region) for one in part.bins]
+    return grid.error(np.array([boxes]), np.array([numbers]), fit.luminosity)[0] / 2
 
 
 @pytest.mark.parametrize("kind", ["count", "shape"])
 @pytest.mark.parametrize("name", ["boosted", "resolved"])
-def test_precision_equals_the_workspaces(histograms, studied, name, kind):
-    results, channel = studied[0], histograms.channels[name]
-    bins = [
-        one
-        for one in results.bins
-        if (one.kind, one.luminosity) == (kind, 3000)
-        and one.region.startswith("boosted" if name == "boosted" else "resolved_signal")
-    ]
-    boxes = [
-        [
-            *np.searchsorted(channel.d_bc_edges, one.d_bc or (-2, 1)),
-            *np.searchsorted(channel.score_edges, one.score),
-        ]
-        for one in bins
-    ]
-    grid = Grid(channel.cells("weighted", "quote"))
-    (error,) = grid.error(np.array([boxes]), 3000, 0.041**2 / 2, calibrated=name == "boosted")
-    table = results.precision if kind == "count" else results.shape_precision
-    assert error == pytest.approx(table[name]["3000"].total, rel=0.02)
+def test_precision_equals_the_workspaces(histograms, one_fit, name, kind):
+    fit = one_fit(histograms, name, kind, 3000)
+    assert optimisers_error(histograms, fit, name) == pytest.approx(fit.precision().total, rel=0.02)
 
 
-@pytest.mark.parametrize("method", ["direct", "weighted"])
+def test_the_optimiser_follows_an_edited_fit_file(histograms, one_fit, extended):
+    folder = extended("Systematics: [{Name: wide, Samples: top_bc, Up: {Normalization: 0.5}}]")
+    fit = one_fit(histograms, "own", "count", 3000, configurations=folder)
+    total = fit.precision().total
+    assert optimisers_error(histograms, fit, "own", folder) == pytest.approx(total, rel=0.02)
+    assert optimisers_error(histograms, fit, "boosted") < 0.8 * total
+
+
+@pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("name", ["boosted", "resolved"])
-def test_effective_events_equal_the_histograms(histograms, name, method):
-    channel, random = histograms.channels[name], np.random.default_rng(1)
-    grid = Grid(channel.cells(method))
+def test_effective_events_equal_the_histograms(histograms, name, weighted):
+    (grid, cells, plane, _), random = grid_of(histograms, name, weighted), np.random.default_rng(1)
     for _ in range(10):
-        d_bc, score = (np.sort(random.choice(24, 2, replace=False)) for _ in range(2))
-        box = Box(tuple(channel.d_bc_edges[d_bc]), tuple(channel.score_edges[score]))
-        found = channel.yields([box], method)
-        expected = min(
-            effective_events(found.nominal[rows].sum(), found.covariance[rows].sum())
-            for rows in (slice(1), slice(1, None))
-        )
+        d_bc, score = (np.sort(random.choice(n + 1, 2, replace=False)) for n in plane.shape[:2])
+        members = plane[slice(*d_bc), slice(*score)].sum(axis=(0, 1))[None].astype(float)
+        expected = min(cells.effective_events(members, g)[0] for g in (SIGNAL, BACKGROUND))
         assert grid.effective_events(np.array([[[*d_bc, *score]]]))[0] == pytest.approx(expected)
 
 
 @given(st.randoms())
 def test_changes_keep_bins_apart_and_within_limits(random):
-    binning, limits = (Slice(7, 10, (0, 5, 8)),), Shape(max_score_bins=4)
+    binning, limits = (Band(7, 10, (0, 5, 8)),), Shape(max_score_bins=4)
     for _ in range(10):
         binning = random.choice([*score_changes(binning, limits), *d_bc_changes(binning, limits)])
         covered = np.zeros((10, 8))
@@ -66,24 +81,29 @@ def test_changes_keep_bins_apart_and_within_limits(random):
         assert max(len(part.score_edges) for part in binning) <= 5
 
 
-@given(st.integers(1, 8), st.integers(0, 10), st.integers(0, 10**6))
-def test_split_covariance_keeps_the_variance_of_any_sum(bins, sources, seed):
+@given(st.integers(2, 8), st.integers(0, 10), st.integers(0, 10**6))
+def test_split_covariance_keeps_the_error_of_the_measured_factor(bins, sources, seed):
     random = np.random.default_rng(seed)
-    shifts = random.normal(size=(sources, bins)) * 10 ** random.uniform(-1, 2, bins)
-    covariance, poisson = shifts.T @ shifts, random.uniform(0.1, 5, bins)
-    independent, kept = split_covariance(covariance, poisson)
-    weights = random.normal(size=bins)
-    ours = ((kept @ weights) ** 2).sum() + (independent + poisson) @ weights**2
-    true = weights @ (covariance + np.diag(poisson)) @ weights
-    assert ours == pytest.approx(true, rel=TOLERANCE)
+    total = 10 ** random.uniform(1, 7, bins)
+    shifts = random.normal(size=(sources, bins)) * total * 10 ** random.uniform(-3, -1, bins)
+    covariance, slopes = shifts.T @ shifts, np.array([random.uniform(0, 10, bins), total])
+    independent, kept = split_covariance(covariance, np.diag(total), slopes, total)
+
+    def variance(simulation):
+        fisher = slopes @ np.linalg.solve(simulation + np.diag(total), slopes.T)
+        return np.linalg.inv(fisher)[0, 0]
+
+    ours = variance(kept.T @ kept + np.diag(independent))
+    assert ours == pytest.approx(variance(covariance), rel=1.01 * TOLERANCE)
 
 
 def test_independent_bins_need_no_extra_parameter():
-    independent, shifts = split_covariance(np.diag([4.0, 9.0]), np.ones(2))
+    independent, shifts = split_covariance(
+        np.diag([4.0, 9]), np.eye(2), np.ones((1, 2)), np.ones(2)
+    )
     assert (independent.tolist(), len(shifts)) == ([4, 9], 0)
 
 
-def test_variation_factors_where_weights_cancel():
-    nominal, varied = np.array([[10.0], [0.01], [0.0]]), np.array([[11.0], [-0.489], [0.0]])
-    factors = variation_factors(nominal, np.array([[1.0], [2.0], [0.0]]), varied)
-    assert factors[:, 0] == pytest.approx([1.1, 1.05, 1.05], abs=1e-3)
+def test_a_variation_is_left_out_where_weights_cancel():
+    yields = {"nominal": np.array([10, 0.01, 0]), "a_up": np.array([11, -0.489, 0])}
+    assert np.exp(log_effect(yields, "a")) == pytest.approx([1.1, 1, 1])

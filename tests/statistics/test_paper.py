@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,8 +7,7 @@ from click.testing import CliRunner
 
 from vcb_coffea.cli import main
 from vcb_coffea.config.fit import FitSettings
-from vcb_coffea.statistics.campaign import run_campaign
-from vcb_coffea.statistics.paper import PaperYields
+from vcb_coffea.pipeline.paper import fit_paper
 
 # The paper's Table 1, and an independent likelihood: boosted D_bc and stat, resolved stat.
 TABLE_1 = {
@@ -43,6 +43,24 @@ def test_table_1(results, luminosity):
     found = boosted["d_bc"], boosted["stat"], resolved["stat"]
     assert found == pytest.approx(TABLE_1[luminosity], abs=0.002)
     assert found == pytest.approx(INDEPENDENT[luminosity], abs=1e-4)
+
+
+def test_every_precision_is_that_of_release_0_1_0(results):
+    pinned = Path(__file__).parents[1] / "data" / "release_0_1_0" / "paper_results.json"
+    table = json.loads(pinned.read_text())["precision"]
+    assert [list(row) for row in table.values()] == [list(TABLE_1)] * 3
+    for fit, row in table.items():
+        for luminosity, expected in row.items():
+            found = results["precision"][fit][luminosity]
+            assert {key: found[key] for key in expected} == pytest.approx(expected, abs=1e-8)
+            assert found["as_in_paper"] == pytest.approx(found["total"])
+
+
+@pytest.mark.parametrize("fit", ["boosted", "resolved", "combined"])
+def test_cabinetry_gives_the_quoted_errors(out, results, plain_cabinetry, fit):
+    for one in results["precision"][fit].values():
+        error, _ = plain_cabinetry(out / one["workspace"])
+        assert error == pytest.approx(2 * one["total"], rel=0.02)
 
 
 def test_outputs(out, results):
@@ -94,9 +112,8 @@ def test_injection(tmp_path, vcb, lambda_bc):
         luminosities=[3000],
         inject={"vcb": vcb, "lambda_bc": lambda_bc},
         toys={"count": 0},
-        shape={"enabled": False},
     )
-    boosted, resolved, combined = run_campaign(PaperYields(), settings, tmp_path).asimov
+    boosted, resolved, combined = fit_paper(tmp_path, settings).asimov
     assert [boosted.vcb, resolved.vcb, combined.vcb] == pytest.approx([vcb] * 3, rel=1e-4)
     assert boosted.lambda_bc == pytest.approx(lambda_bc, rel=1e-4)
     bias = boosted.vcb_without_lambda / vcb - 1

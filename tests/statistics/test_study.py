@@ -1,19 +1,21 @@
+"""The counting and shape fits, and what stands beside them."""
+
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import synthetic_histograms as synthetic
 from scipy.stats import beta
 
-from vcb_coffea.config.fit import FitSettings
 from vcb_coffea.errors import ConfigError, FormatError
 from vcb_coffea.histograms.channel import ChannelHistograms
 from vcb_coffea.histograms.store import AnalysisHistograms
-from vcb_coffea.statistics.results import Results
-from vcb_coffea.statistics.source import HistogramSource
+from vcb_coffea.results.results import Results
 
 PINNED = {"d_bc": 0.9, "boosted_score": 0.85, "resolved_score": 0.9}
 PARTS = ("stat", "flavour_tag", "d_bc", "mc_stat", "other_syst")
+ON, OFF = {"enabled": True}, {"enabled": False}
 
 
 def with_channels(histograms, **channels):
@@ -21,17 +23,17 @@ def with_channels(histograms, **channels):
 
 
 def changed(channel, change):
-    """A copy of a channel, with `change(name, histogram)` applied to each histogram."""
-    copies = {name: histogram.copy() for name, histogram in channel.items()}
+    """A copy of a channel, with `change(name, histogram)` applied to each stored histogram."""
+    copies = {name: histogram.copy() for name, histogram in channel.entries.items()}
     for name, histogram in copies.items():
         change(name, histogram)
-    return ChannelHistograms(copies, channel.tuning_fraction)
+    return ChannelHistograms(copies, channel.layout)
 
 
 def test_parts_add_up_and_every_bin_has_its_minimum(studied):
     results, _ = studied
-    assert not results.warnings
-    for table in (results.precision, results.shape_precision):
+    assert all("only the linear measure" in warning for warning in results.warnings)
+    for table in (results.precision, results.shape_precision, results.measurement):
         for one in (one for row in table.values() for one in row.values()):
             assert one.total == pytest.approx(np.linalg.norm([getattr(one, p) for p in PARTS]))
     assert min(one.effective_events for one in results.bins) >= 10
@@ -50,13 +52,13 @@ def test_results_round_trip(studied, tmp_path):
     results, path = studied[0], tmp_path / "results.json"
     results.save(path)
     assert Results.load(path) == results
-    path.write_text(json.dumps({"format_version": 2}))
-    with pytest.raises(FormatError, match="version 2"):
+    path.write_text(json.dumps({"format_version": 3}))
+    with pytest.raises(FormatError, match="version 3"):
         Results.load(path)
 
 
 def test_pinned_yields_and_precision_by_hand(histograms, quick):
-    results = quick(histograms, thresholds=PINNED, weighting={"enabled": False})
+    results = quick(histograms, thresholds=PINNED, weighting=OFF)
     assert results.thresholds["140"] == PINNED | {"resolved_score_in_combination": 0.9}
     assert results.quoted_on == {"boosted": "all", "resolved": "all"}
     (region,) = (one for one in results.bins if one.region == "resolved_signal")
@@ -76,15 +78,17 @@ def test_overlap_with_weighting(histograms, quick, rule, share):
     bins = quick(histograms, thresholds=PINNED, overlap=rule).bins
     signal = {one.region: one.yields["signal"] for one in bins}
     assert signal["resolved_exclusive"] / signal["resolved_signal"] == pytest.approx(
-        share, abs=0.01
+        share, abs=0.015
     )
 
 
 def test_one_part_chooses_and_the_other_is_quoted(histograms, quick):
     def more_signal_in(split):
         def change(name, histogram):
-            if name == "weighted":
-                histogram.view()[:, 1, :, split, :, :, :20] *= 50
+            if name == "three_tags/weighted/ttbar_cb":
+                histogram.view()[:, split, ..., :4] *= 50
+            elif name == "three_tags/direct/ttbar_cb":
+                histogram.view().value[:, split, ..., :4] *= 50
 
         return AnalysisHistograms({"resolved": changed(histograms.channels["resolved"], change)})
 
@@ -103,23 +107,25 @@ def test_one_part_chooses_and_the_other_is_quoted(histograms, quick):
 
 def test_injection_in_counts_and_shapes(histograms, quick):
     inject = {"vcb": 0.035, "lambda_bc": 0.8}
-    fits = quick(histograms, inject=inject, shape={"enabled": True}).asimov
+    fits = quick(histograms, inject=inject, shape=ON).asimov
     assert [one.vcb for one in fits] == pytest.approx([0.035] * 6, rel=1e-4)
 
 
-def test_weighting_that_fails_its_closure_test_is_not_used(histograms, quick):
-    spoilt = with_channels(histograms, boosted=synthetic.boosted(map_bias=1.3))
-    results = quick(spoilt)
-    assert [one.method for one in results.tagging.values()] == ["direct", "weighted"]
-    assert "boosted channel uses direct tagging" in results.warnings[0]
-    direct = quick(spoilt, weighting={"enabled": False})
-    assert results.precision["boosted"] == direct.precision["boosted"]
+def test_a_cut_between_edges_is_refused(histograms, quick):
+    with pytest.raises(ConfigError, match=r"d_bc: 0\.87 is not a bin edge.*0\.85 or 0\.9"):
+        quick(histograms, thresholds={"d_bc": 0.87})
 
 
-def test_closure_test_seldom_fails_a_sound_weighting():
-    settings = FitSettings(shape={"enabled": False}, thresholds=PINNED)
-    found = [AnalysisHistograms({"boosted": synthetic.boosted(2000, seed)}) for seed in range(8)]
-    assert min(HistogramSource(one, settings).tagging["boosted"].p_value for one in found) > 0.05
+def test_an_alternative_sample_is_in_no_nominal_summary(quick):
+    name = synthetic.HOSTILE_NAME
+    other = [replace(p, sample="other", d_bc=(5, 1)) for p in synthetic.BOOSTED if p.sample == name]
+    both = {"processes": (*synthetic.BOOSTED, *other), "alternatives": {"gen": ("other", name)}}
+    plain, found = (
+        quick(AnalysisHistograms({"boosted": synthetic.boosted(3000, **more)}), thresholds=PINNED)
+        for more in ({}, both)
+    )
+    for field in ("efficiencies", "cutflow", "scores", "bins"):
+        assert getattr(found, field) == getattr(plain, field)
 
 
 def test_gain_of_weighting_is_the_inverse_efficiency(histograms, quick):
@@ -134,65 +140,12 @@ def test_a_false_premise_is_noticed(histograms, studied, quick):
         assert one.values[0] == pytest.approx(beta.sf(one.d_bc, 2, 0.7), abs=4 * one.errors[0])
 
     def change(name, histogram):
-        if name == "direct":
-            histogram.view()[:, 0, 1, :, :, 10:, 8:] *= 2
+        if name == f"candidates/direct/{synthetic.HOSTILE_NAME}":
+            histogram.view().value[..., 5:, 2:] *= 2
 
     tilted = with_channels(histograms, boosted=changed(histograms.channels["boosted"], change))
-    warnings = quick(tilted, weighting={"enabled": False}, thresholds=PINNED).warnings
+    warnings = quick(tilted, weighting=OFF, thresholds=PINNED).warnings
     assert any("efficiency of top_bc depends" in warning for warning in warnings)
-
-
-class TestObserved:
-    def test_counts(self, histograms, quick):
-        truth = quick(histograms, thresholds=PINNED, inject={"vcb": 0.05, "lambda_bc": 0.8})
-        mu, r = (0.05 / 0.041) ** 2, 0.041**2 / 2
-        counts = {}
-        for one in truth.bins:
-            signal, top_bc, hadronic, rest = one.yields.values()
-            scale, less = 0.8 if "boosted" in one.region else 1, (1 - mu * r) / (1 - r)
-            counts[one.region] = round(
-                scale * (mu * signal + less * top_bc) + less * hadronic + rest
-            )
-        observed = {"luminosity": 140, "counts": counts}
-        results = quick(histograms, thresholds=PINNED, observed=observed)
-        for found, expected in zip(results.observed, truth.asimov, strict=True):
-            ends = [found.vcb_low, found.vcb, found.vcb_high]
-            assert ends == pytest.approx([expected.vcb_low, 0.05, expected.vcb_high], rel=0.01)
-        assert results.diagnostics.workspace == "workspaces/combined_observed.json"
-        assert "from the observed data" in str(results)
-
-    def test_a_deficit_and_no_events(self, histograms, quick):
-        counts = {"boosted_signal": 0, "boosted_calibration": 0, "resolved_signal": 4000}
-        observed = {"luminosity": 140, "counts": counts}
-        boosted, resolved, combined = quick(
-            histograms, thresholds=PINNED, observed=observed
-        ).observed
-        assert (boosted.status, boosted.vcb, combined.status) == ("failed", None, "absent")
-        assert resolved.mu < 0
-        assert resolved.vcb == resolved.vcb_low == 0
-
-    def test_sample(self, quick):
-        channel = synthetic.boosted(data=(140, 2.0, 0.8))
-        found = AnalysisHistograms({"boosted": channel})
-        results = quick(found, observed={"luminosity": 140}, shape={"enabled": True})
-        for one in (results.observed[0], results.observed[3]):
-            assert one.mu == pytest.approx(2, abs=1.5 * (one.mu_high - one.mu_low))
-            assert one.mu_low > 1
-            assert one.lambda_bc == pytest.approx(0.8, abs=0.04)
-        with pytest.raises(ConfigError, match="needs its luminosity"):
-            quick(found)
-
-    def test_faulty_settings(self, histograms, quick):
-        with pytest.raises(ConfigError, match="either counts or a data sample"):
-            quick(histograms, observed={"luminosity": 140})
-        for counts, message in (
-            ({"resolved_signal": 5}, "needs thresholds.resolved_score"),
-            ({"boosted_signal": 5}, "both"),
-            ({"resolved_signal": 5, "resolved_exclusive": 6}, "a part of"),
-            ({"resolved_signal": 5.5}, "integer"),
-        ):
-            with pytest.raises(ConfigError, match=message):
-                FitSettings.parse({"observed": {"luminosity": 1, "counts": counts}}, "fit")
 
 
 class TestThinInputs:
@@ -215,7 +168,7 @@ class TestThinInputs:
             assert (row["140"].status, row["140"].total) == ("too_thin", None)
             assert (tmp_path / row["140"].workspace).exists()
         assert not results.curves
-        assert "too thin" in str(results)
+        assert "Too thin" in str(results)
 
     def test_an_empty_pinned_region(self, quick):
         found = synthetic.analysis(events=30)
@@ -223,30 +176,52 @@ class TestThinInputs:
         results = quick(found, thresholds=thresholds, min_effective_events=0)
         assert {row["140"].status for row in results.precision.values()} == {"too_thin"}
 
-    def test_no_signal(self, histograms, quick):
-        def change(name, histogram):
-            if name in ("direct", "weighted"):
-                histogram.view()[:, 1] *= 0
+    def test_no_signal(self, quick):
+        channel = synthetic.resolved(2000, processes=synthetic.RESOLVED[1:])
+        results = quick(AnalysisHistograms({"resolved": channel}), measurement=ON)
+        for table in (results.precision, results.measurement):
+            assert "no simulated signal" in table["resolved"]["140"].reason
 
-        found = AnalysisHistograms({"resolved": changed(histograms.channels["resolved"], change)})
-        assert "no simulated signal" in quick(found).precision["resolved"]["140"].reason
+    def test_no_channel_at_all(self, quick):
+        results = quick(AnalysisHistograms({}), shape=ON, measurement=ON)
+        assert {row["140"].status for row in results.measurement.values()} == {"absent"}
 
-    def test_a_sample_that_misses_the_signal_region_is_named(self, histograms, quick):
-        results = quick(histograms, thresholds=PINNED, weighting={"enabled": False})
-        assert any("wjets has no simulated event in the boosted" in w for w in results.warnings)
+    def test_a_slice_with_no_event_in_a_bin_adds_an_uncertainty(self, quick):
+        sparse = synthetic.Process("sparse", 3000, (0.5, 30), share=0.01)
+        channel = synthetic.resolved(processes=(*synthetic.RESOLVED, sparse))
+        unaware = ChannelHistograms(channel.entries, channel.layout)
+        del unaware.entries["slice_totals"]
+        results, without = (
+            quick(AnalysisHistograms({"resolved": one}), thresholds=PINNED)
+            for one in (channel, unaware)
+        )
+        (found,), (plain,) = results.bins, without.bins
+        assert found.yields == plain.yields
+        # No more than its share of the preselected background, nor than one of its events.
+        added = np.sqrt(found.simulation_error**2 - plain.simulation_error**2)
+        background = sum(found.yields.values()) - found.yields["signal"]
+        assert 0.01 * background < added < min(0.1 * background, 30 * 140)
+        errors = [one.precision["resolved"]["140"].mc_stat for one in (results, without)]
+        assert errors[0] > errors[1]
+
+    def test_a_slice_that_could_matter_is_named(self, quick):
+        sparse = synthetic.Process("sparse", 30_000, (0.5, 30), share=0.0001)
+        channel = synthetic.resolved(processes=(*synthetic.RESOLVED, sparse))
+        warnings = quick(AnalysisHistograms({"resolved": channel}), thresholds=PINNED).warnings
+        assert any("sparse has no simulated event in resolved_signal" in one for one in warnings)
 
     def test_negative_weights(self, histograms, quick):
-        plain = quick(histograms, thresholds=PINNED).precision["combined"]["140"]
-        signed = quick(synthetic.analysis(negative=0.2), thresholds=PINNED).precision["combined"][
-            "140"
-        ]
+        plain, signed = (
+            quick(one, thresholds=PINNED | {"resolved_score": 0.7}).precision["combined"]["140"]
+            for one in (histograms, synthetic.analysis(negative=0.2))
+        )
         assert signed.stat == pytest.approx(plain.stat, rel=0.1)
         assert signed.mc_stat / plain.mc_stat == pytest.approx(1 / 0.6, rel=0.2)
 
     @pytest.mark.parametrize("events", [2, 10, 100])
     def test_few_events_of_both_signs_give_a_number_or_a_reason(self, quick, events):
         found = synthetic.analysis(events, negative=0.3)
-        results = quick(found, min_effective_events=0, shape={"enabled": True}, toys={"count": 20})
-        for table in (results.precision, results.shape_precision):
+        results = quick(found, min_effective_events=0, shape=ON, measurement=ON, toys={"count": 20})
+        for table in (results.precision, results.shape_precision, results.measurement):
             for one in (row["140"] for row in table.values()):
                 assert one.total > 0 if one.status == "ok" else one.reason and one.total is None

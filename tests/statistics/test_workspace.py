@@ -4,12 +4,12 @@ import json
 import shutil
 
 import pytest
+import yaml
 from cabinetry.cli import cabinetry
 from click.testing import CliRunner
 from pyhf.cli import cli as pyhf
 
-from vcb_coffea.errors import ConfigError
-from vcb_coffea.resources import bundled
+from vcb_coffea.statistics.model.fit_inputs import write_inputs
 
 
 def run(command, *arguments):
@@ -18,72 +18,86 @@ def run(command, *arguments):
     return result.stdout
 
 
+def assert_rebuilt(out, name):
+    run(cabinetry, "workspace", f"fit_inputs/{name}.yml", "again.json")
+    written = json.loads((out / "workspaces" / f"{name}.json").read_text())
+    assert json.loads((out / "again.json").read_text()) == written
+
+
 @pytest.mark.parametrize(
-    "name", ["boosted_140", "resolved_450", "combined_3000", "combined_3000_shape"]
+    "name", ["boosted_140", "resolved_450", "combined_3000_shape", "combined_140_measurement"]
 )
 def test_cabinetry_rebuilds_the_workspace(studied, tmp_path, monkeypatch, name):
-    moved = shutil.copytree(studied[1], tmp_path / "moved")
-    monkeypatch.chdir(moved)
-    run(cabinetry, "workspace", f"fit_inputs/{name}.yml", "again.json")
-    written = json.loads((moved / "workspaces" / f"{name}.json").read_text())
-    assert json.loads((moved / "again.json").read_text()) == written
+    for part in ("workspaces", f"fit_inputs/{name}"):
+        shutil.copytree(studied[1] / part, tmp_path / part)
+    shutil.copy(studied[1] / f"fit_inputs/{name}.yml", tmp_path / "fit_inputs")
+    monkeypatch.chdir(tmp_path)
+    assert_rebuilt(tmp_path, name)
+
+
+def test_cabinetry_rebuilds_held_parameters(histograms, quick, extended, tmp_path, monkeypatch):
+    held = "Fixed: [{Name: theory, Value: 1e-5}, {Name: lambda_bc, Value: 0.9}]"
+    results = quick(histograms, configurations=extended(general=held))
+    values = {one.name: (one.value, one.error) for one in results.diagnostics.parameters}
+    assert (values["theory"], values["lambda_bc"]) == ((1e-5, 0), (0.9, 0))
+    monkeypatch.chdir(tmp_path)
+    assert_rebuilt(tmp_path, "own_140")
+
+
+def test_the_configuration_reads_back_as_it_was(tmp_path):
+    written = {"A": {"B": [1e-5, -2e20, 1.5e-7, "x_1e-05"]}, "C": [{"D": 3e-9, "E": True}], "F": []}
+    write_inputs(tmp_path, "a", written, {}, {})
+    assert yaml.safe_load((tmp_path / "fit_inputs" / "a.yml").read_text()) == written
+
+
+def test_the_scales_turn_a_workspace_into_events(studied):
+    results, out = studied
+    scales = json.loads((out / "fit_inputs/boosted_140_measurement/scales.json").read_text())
+    workspace = json.loads((out / "workspaces/boosted_140_measurement.json").read_text())
+    data = {one["name"]: one["data"] for one in workspace["observations"]}
+    bins = [one for one in results.bins if (one.fit, one.luminosity) == ("boosted", 140)]
+    assert len(bins) == sum(map(len, data.values()))
+    for one in bins:
+        events = data[one.region][one.number] / scales[one.region][one.number]
+        assert events == pytest.approx(sum(one.yields.values()))
+
+
+@pytest.mark.parametrize(
+    ("table", "fit", "luminosity"),
+    [
+        ("precision", "combined", "140"),
+        ("precision", "boosted", "3000"),
+        ("shape_precision", "resolved", "450"),
+        ("measurement", "boosted", "140"),
+        ("measurement", "resolved", "3000"),
+    ],
+)
+def test_cabinetry_gives_the_quoted_error(studied, plain_cabinetry, table, fit, luminosity):
+    results, out = studied
+    quoted = getattr(results, table)[fit][luminosity]
+    (fitted,) = (one for one in results.asimov if one.workspace == quoted.workspace)
+    error, ends = plain_cabinetry(out / quoted.workspace)
+    assert error == pytest.approx(2 * quoted.total, rel=0.05)
+    assert ends == pytest.approx((fitted.mu_low - 1, fitted.mu_high - 1), rel=0.02)
+
+
+def test_minos_stays_right_where_the_hessian_does_not(studied, plain_cabinetry):
+    """Bins without a floor that are known to under 1%, and many terms of 10% on them."""
+    results, out = studied
+    quoted = results.shape_precision["combined"]["3000"]
+    (fitted,) = (one for one in results.asimov if one.workspace == quoted.workspace)
+    error, ends = plain_cabinetry(out / quoted.workspace)
+    assert error == pytest.approx(2 * quoted.total, rel=0.25)
+    assert ends == pytest.approx((fitted.mu_low - 1, fitted.mu_high - 1), rel=0.02)
 
 
 def test_commands_run(studied, tmp_path):
-    workspaces = studied[1] / "workspaces"
-    for name in ("combined_140", "resolved_3000_shape"):
-        run(cabinetry, "fit", workspaces / f"{name}.json", "--figfolder", tmp_path)
-    run(cabinetry, "ranking", workspaces / "resolved_140.json", "--figfolder", tmp_path)
-    run(cabinetry, "scan", workspaces / "resolved_140.json", "mu", "--figfolder", tmp_path)
+    workspaces, figures = studied[1] / "workspaces", ("--figfolder", tmp_path)
+    run(cabinetry, "ranking", workspaces / "resolved_140.json", *figures)
+    run(cabinetry, "scan", workspaces / "resolved_3000_shape.json", "mu", *figures)
     assert {path.name for path in tmp_path.iterdir()} == {"ranking.pdf", "scan_mu.pdf"}
+    run(cabinetry, "data-mc", workspaces / "boosted_140_measurement.json", *figures)
+    assert len(list(tmp_path.glob("boosted_*_pre*.pdf"))) > 1
+    assert "_unitarity" not in (workspaces / "combined_140_measurement.json").read_text()
     fitted = json.loads(run(pyhf, "fit", workspaces / "combined_3000.json"))["mle_parameters"]
     assert [*fitted["mu"], *fitted["lambda_bc"]] == pytest.approx([1, 1], abs=1e-3)
-
-
-@pytest.fixture
-def edited(tmp_path_factory):
-    def edit(old, new):
-        folder = shutil.copytree(bundled("fits"), tmp_path_factory.mktemp("own") / "fits")
-        text = (folder / "boosted.yml").read_text()
-        assert old in text
-        text = "\ufeff" + text.replace(old, new, 1)
-        (folder / "boosted.yml").write_text(text, newline="\r\n")
-        return str(folder)
-
-    return edit
-
-
-def test_without_lambda_the_result_is_biased(histograms, quick, edited):
-    inject = {"vcb": 0.05, "lambda_bc": 0.8}
-    held = edited(
-        "  # Fixed: [{Name: ftag_b_B1, Value: 0}]", "  Fixed: [{Name: lambda_bc, Value: 1}]"
-    )
-    free = quick(histograms, inject=inject).asimov[0]
-    results = quick(histograms, inject=inject, configurations=held)
-    assert free.vcb == pytest.approx(0.05, rel=1e-4)
-    assert results.asimov[0].vcb == pytest.approx(free.vcb_without_lambda, rel=1e-4)
-    assert abs(results.asimov[0].vcb / 0.05 - 1) > 0.01
-
-
-def test_an_added_normalisation_enters_the_breakdown(histograms, quick, edited):
-    entry = "{Name: sigma, Type: Normalization, Samples: signal, "
-    entry += "Up: {Normalization: 1e-1}, Down: {Normalization: -1e-1}}"
-    folder = edited("Systematics:\n", f"Systematics:\n  - {entry}\n")
-    found = quick(histograms, configurations=folder).precision["boosted"]["140"]
-    assert found.other_syst == pytest.approx(0.05, rel=0.02)
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
-        ("Name: boosted_signal", "Name: boosted_sr", "no 'boosted_sr' in Regions"),
-        ("Samples: [signal, top_bc,", "Samples: [signal, topbc,", "no 'topbc' in Samples"),
-        ("POI: mu", "POI: lambda_bc", "POI must be mu"),
-        ("Nominal: 1", "Nominal: one", "NormFactors.0.Nominal"),
-        ("Name: ftag_b_B2", "Name: ftag_B2_b_typo", "ftag_B2_b_typo"),
-        ("Type: NormPlusShape", "Type: Normalization", "needs an Up and a Down"),
-    ],
-)
-def test_faulty_configurations(histograms, quick, edited, old, new, message):
-    with pytest.raises(ConfigError, match=f"boosted.yml.*{message}"):
-        quick(histograms, configurations=edited(old, new))

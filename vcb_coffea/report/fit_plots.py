@@ -1,17 +1,32 @@
 """cabinetry's figures of one fit. Each takes `Results` and returns a matplotlib figure."""
 
+import re
+
 import cabinetry
 import numpy as np
 from cabinetry.fit.results_containers import FitResults, RankingResults, ScanResults
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
+from vcb_coffea.report.names import diagnosed_fit
 from vcb_coffea.report.style import as_text, styled
-from vcb_coffea.statistics.records import Diagnostics
-from vcb_coffea.statistics.results import Results
+from vcb_coffea.results.records import Diagnostics
+from vcb_coffea.results.results import Results
 
 MOST_RANKED = 12
+MOST_PULLED = 40
 MOST_CORRELATED = 9
+
+
+def _label(parameter: str) -> str:
+    if found := re.fullmatch(r"lambda_bc(?:_(\d+))?", parameter):
+        return rf"$\mathregular{{λ_{{bc{f',{found[1]}' if found[1] else ''}}}}}$"
+    return "μ" if parameter == "mu" else as_text(parameter)
+
+
+def _luminosity(results: Results) -> list[float]:
+    fit = diagnosed_fit(results)
+    return [fit.luminosity] if fit else []
 
 
 def _fit_results(diagnostics: Diagnostics, kept: list[int]) -> FitResults:
@@ -19,17 +34,17 @@ def _fit_results(diagnostics: Diagnostics, kept: list[int]) -> FitResults:
     return FitResults(
         bestfit=np.array([one.value for one in parameters]),
         uncertainty=np.array([one.error for one in parameters]),
-        labels=[as_text(one.name) for one in parameters],
+        labels=[_label(one.name) for one in parameters],
         corr_mat=np.array(diagnostics.correlations)[np.ix_(kept, kept)],
         best_twice_nll=0.0,
     )
 
 
 def _position_of_mu(diagnostics: Diagnostics) -> int:
-    return [one.name for one in diagnostics.parameters].index("mu")
+    return [one.name for one in diagnostics.parameters].index(diagnostics.poi)
 
 
-@styled
+@styled(_luminosity)
 def plot_ranking(results: Results) -> Figure | None:
     """The parameters that move mu most."""
     ranked = [p for p in results.diagnostics.parameters if p.impacts] if results.diagnostics else []
@@ -37,7 +52,7 @@ def plot_ranking(results: Results) -> Figure | None:
     if not impacts.any():
         return None
     values, errors = np.array([(one.value, one.error) for one in ranked]).T
-    ranking = RankingResults(values, errors, [as_text(one.name) for one in ranked], *impacts.T)
+    ranking = RankingResults(values, errors, [_label(one.name) for one in ranked], *impacts.T)
     figure: Figure = cabinetry.visualize.ranking(ranking, max_pars=MOST_RANKED, save_figure=False)
     figure.set_figwidth(10)
     pull_axes, impact_axes = figure.axes
@@ -47,25 +62,27 @@ def plot_ranking(results: Results) -> Figure | None:
     return figure
 
 
-@styled
+@styled(_luminosity)
 def plot_pulls(results: Results) -> Figure | None:
-    """The systematics' best values and errors, in units of their constraints."""
+    """The systematics that the fit moves or constrains most, in units of their constraints."""
     if results.diagnostics is None:
         return None
-    kept = [
-        index
+    changes = {
+        index: abs(one.value) + abs(1 - one.error)
         for index, one in enumerate(results.diagnostics.parameters)
+        # Results of format 1 have staterror parameters, which are plain factors.
         if one.impacts and one.impacts[0] and not one.name.startswith("staterror_")
-    ]
-    if not kept:
+    }
+    if not (kept := sorted(sorted(changes, key=lambda index: -changes[index])[:MOST_PULLED])):
         return None
     fit = _fit_results(results.diagnostics, kept)
     figure: Figure = cabinetry.visualize.pulls(fit, save_figure=False)
+    figure.set_size_inches(7, 1.2 + 0.22 * len(kept))
     figure.axes[0].yaxis.set_minor_locator(NullLocator())
     return figure
 
 
-@styled
+@styled(_luminosity)
 def plot_correlations(results: Results) -> Figure | None:
     """Among mu and the parameters that are most correlated with it."""
     if results.diagnostics is None:
@@ -80,14 +97,18 @@ def plot_correlations(results: Results) -> Figure | None:
     return figure
 
 
-@styled
+@styled(_luminosity)
 def plot_scan(results: Results) -> Figure | None:
     """The profile likelihood of mu."""
-    if (found := results.diagnostics) is None:
+    if (found := results.diagnostics) is None or len(found.scan_mu) < 2:
         return None
     mu = found.parameters[_position_of_mu(found)]
     scan = ScanResults(
-        "μ", mu.value, mu.error, np.array(found.scan_mu), np.array(found.scan_deviance)
+        _label(found.poi),
+        mu.value,
+        mu.error,
+        np.array(found.scan_mu),
+        np.array(found.scan_deviance),
     )
     figure: Figure = cabinetry.visualize.scan(scan, save_figure=False)
     figure.set_size_inches(6.5, 4.6)

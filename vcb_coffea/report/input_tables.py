@@ -1,12 +1,16 @@
 """Tables of what goes into the fits."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
-from vcb_coffea.histograms.layout import NO_CANDIDATE, OUTSIDE_WINDOW, PROCESSES
-from vcb_coffea.report.table import Cell, Table
-from vcb_coffea.statistics import published
-from vcb_coffea.statistics.records import Kind
-from vcb_coffea.statistics.results import Results, luminosity_key
+from vcb_coffea.histograms.layout import NO_CANDIDATE, OUTSIDE_WINDOW
+from vcb_coffea.report import yield_notes
+from vcb_coffea.report.names import file_name, process_labels
+from vcb_coffea.results import published
+from vcb_coffea.results.records import BinYields, Kind
+from vcb_coffea.results.results import Results, luminosity_key
+from vcb_coffea.results.table import Cell, Table
+
+_FITS = {"count": "counting fits", "shape": "shape fits", "measurement": "measurement's bins"}
 
 
 def _span(limits: tuple[float, float] | None) -> Cell:
@@ -33,32 +37,37 @@ def thresholds(results: Results) -> Table:
             [key, *(f"{cuts[name]:g}" if name in cuts else None for name in names)]
             for key, cuts in results.thresholds.items()
         ],
-        [f"{name.capitalize()}: {events[split]}." for name, split in results.quoted_on.items()],
+        [f"{name}: {events[split]}." for name, split in results.quoted_on.items()],
     )
 
 
 def yields(results: Results, kind: Kind = "count") -> Table:
     bins = sorted((one for one in results.bins if one.kind == kind), key=lambda b: b.luminosity)
+    processes = list(dict.fromkeys(name for one in bins for name in one.yields))
+    axes = list(dict.fromkeys(n for one in bins for n in one.spans if n not in ("d_bc", "score")))
+    by_fit = kind == "measurement"
+
+    def row(one: BinYields) -> list[Cell]:
+        where: list[Cell] = [luminosity_key(one.luminosity), one.region]
+        return [
+            *([one.fit, *where, one.number + 1] if by_fit else where),
+            *(_span(one.d_bc), _span(one.score)),
+            *("{:g} to {:g}".format(*one.spans[n]) if n in one.spans else None for n in axes),
+            *(one.yields.get(process) for process in processes),
+            *(one.simulation_error, one.effective_events),
+        ]
+
     return Table(
         f"{kind}_yields",
-        f"Expected events in the {'counting' if kind == 'count' else kind} fits",
+        f"Expected events in the {_FITS[kind]}",
         [
-            "L (1/fb)",
-            "region",
-            "D_bc",
-            "score",
-            *PROCESSES,
-            "simulation error",
-            "effective background events",
+            *(["fit", "L (1/fb)", "region", "bin"] if by_fit else ["L (1/fb)", "region"]),
+            *("D_bc", "score", *axes, *processes),
+            *("simulation error", "effective background events"),
         ],
-        [
-            [
-                *(luminosity_key(one.luminosity), one.region, _span(one.d_bc), _span(one.score)),
-                *(one.yields[process] for process in PROCESSES),
-                *(one.simulation_error, one.effective_events),
-            ]
-            for one in bins
-        ],
+        [row(one) for one in bins],
+        yield_notes.of_fits(results, kind),
+        process_labels(results),
     )
 
 
@@ -68,7 +77,10 @@ def impacts(results: Results) -> Table:
         "impacts",
         "Rise of the signal region's background for +1σ of each source (%)",
         ["source", *results.impacts],
-        [[name, *(100 * found[name] for found in results.impacts.values())] for name in sources],
+        [
+            [name, *(100 * one[name] if name in one else None for one in results.impacts.values())]
+            for name in sources
+        ],
     )
 
 
@@ -80,18 +92,28 @@ def cutflow(results: Results, channel: str) -> Table:
             sums[entry.step][None if entry.is_wcb else entry.sample] += entry.events
     samples = list(dict.fromkeys(name for row in sums.values() for name in row if name is not None))
     scale = results.luminosities[0] / published.LUMINOSITY
+    paper = published.CUTFLOW.get(channel, {})
+    columns = ["step", *samples, "all backgrounds", "signal"]
+    notes = [yield_notes.of_cutflow(results, channel)]
     rows: list[list[Cell]] = []
     for step, row in sums.items():
-        paper = published.CUTFLOW[channel].get(step)
-        background, signal = (f"{count * scale:.2g}" for count in paper) if paper else (None, None)
         by_sample = [row[name] for name in samples]
-        rows.append([step, *by_sample, sum(by_sample, 0.0), background, row[None], signal])
+        rows.append([step, *by_sample, sum(by_sample, 0.0), row[None]])
+        if paper:
+            theirs = [f"{count * scale:.2g}" for count in paper.get(step, ())]
+            background, signal = theirs or (None, None)
+            rows[-1][-1:] = background, row[None], signal
+    if paper:
+        columns[-1:] = "paper's backgrounds", "signal", "paper's signal"
+        notes.append(
+            "The paper's numbers are for its own taggers and thresholds, and unfiltered samples."
+        )
     return Table(
-        f"cutflow_{channel}",
+        file_name(f"cutflow_{channel}"),
         f"Cutflow of the {channel} channel at {results.luminosities[0]:g}/fb, with direct tagging",
-        ["step", *samples, "all backgrounds", "paper's backgrounds", "signal", "paper's signal"],
+        columns,
         rows,
-        ["The paper's numbers are for its own taggers and thresholds, and for unfiltered samples."],
+        notes,
     )
 
 
@@ -112,6 +134,7 @@ def cutflow_by_category(results: Results) -> Table:
             ]
             for e in results.cutflow
         ],
+        [yield_notes.CUTFLOW],
     )
 
 
@@ -126,8 +149,8 @@ def weighting_gains(results: Results) -> Table:
             "direct",
             "weighted",
             "gain",
-            "weighted, with the maps' error",
-            "gain with the maps' error",
+            "weighted, with the response's error",
+            "gain with the response's error",
         ],
         [
             [
@@ -137,23 +160,48 @@ def weighting_gains(results: Results) -> Table:
             ]
             for g in results.weighting_gains
         ],
+    )
+
+
+def tagging(results: Results) -> Table:
+    return Table(
+        "tagging",
+        "How the fits' yields are estimated",
+        ["channel", "method", "p-value of closure", "excluded bias (%)"],
         [
-            f"{name.capitalize()} fits use {one.method} tagging: {one.reason}."
+            [name, one.method, one.p_value, one.excluded_bias and 100 * one.excluded_bias]
             for name, one in results.tagging.items()
+        ],
+        [
+            "In the most signal-like tier of the background, a larger bias of the weighted yield "
+            "is excluded at 95% confidence.",
+            *(
+                f"{', '.join(n for n, one in results.tagging.items() if one.reason == why)}: {why}."
+                for why in dict.fromkeys(one.reason for one in results.tagging.values())
+            ),
         ],
     )
 
 
 def closure(results: Results) -> Table:
+    cells = [(name, cell) for name, one in results.tagging.items() for cell in one.cells]
+    # Results of format 1 have cells of D_bc and score in place of tiers.
+    has_tiers = any(cell.purity is not None for _, cell in cells)
+    tiers: Counter[tuple[str, str]] = Counter()
+    rows: list[list[Cell]] = []
+    for name, c in cells:
+        tiers[name, c.process] += 1
+        where = (tiers[name, c.process], c.purity) if has_tiers else (_span(c.d_bc), _span(c.score))
+        rows.append([name, c.process, *where, c.direct, c.weighted, c.error, c.pull])
     return Table(
         "closure",
-        "Cells of the closure test, in events for 1/fb",
-        ["channel", "process", "D_bc", "score", "direct", "weighted", "error", "pull"],
+        "The closure test, in events for 1/fb",
         [
-            [name, c.process, _span(c.d_bc), _span(c.score), c.direct, c.weighted, c.error, c.pull]
-            for name, tagging in results.tagging.items()
-            for c in tagging.cells
+            *("channel", "process", *(("tier", "lowest S/B") if has_tiers else ("D_bc", "score"))),
+            *("direct", "weighted", "error", "pull"),
         ],
+        rows,
+        ["Tier 1 is the most signal-like. The error is of the difference."] if has_tiers else [],
     )
 
 

@@ -4,17 +4,33 @@ import base64
 import io
 import json
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import jinja2
+import matplotlib
 
-from vcb_coffea.report import fit_plots, input_plots, input_tables, result_plots, result_tables
+from vcb_coffea.report import (
+    fit_plots,
+    input_plots,
+    input_tables,
+    limit_plots,
+    result_plots,
+    result_tables,
+    yield_notes,
+)
+from vcb_coffea.report.distribution_plots import stack_figures
+from vcb_coffea.report.names import diagnosed_fit
 from vcb_coffea.report.style import Plot
-from vcb_coffea.report.table import Table
-from vcb_coffea.statistics.results import Results
+from vcb_coffea.results import summary
+from vcb_coffea.results.records import Measurement, Precision
+from vcb_coffea.results.results import PrecisionTable, Results
+from vcb_coffea.results.table import Table, as_html
 
+#: The figures that any results can have. `plots` adds those of their distributions.
 PLOTS: dict[str, Plot] = {
+    "limits": limit_plots.plot_limits,
     "luminosity": result_plots.plot_luminosity,
     "breakdown": result_plots.plot_breakdown,
     "scenarios": result_plots.plot_scenarios,
@@ -33,64 +49,104 @@ PLOTS: dict[str, Plot] = {
 MAX_PROVENANCE_CHARACTERS = 100_000
 
 
+def plots(results: Results) -> dict[str, Plot]:
+    """Every figure, by the name of its PDF file."""
+    return {**PLOTS, **stack_figures(results)}
+
+
 def tables(results: Results) -> dict[str, Table]:
     """Every table that has rows, by the name of its CSV file."""
+    channels = dict.fromkeys(entry.channel for entry in results.cutflow)
     every = [
-        result_tables.observed(results),
-        result_tables.precision(results),
-        result_tables.shape_precision(results),
+        summary.observed(results),
+        summary.background_only(results),
+        summary.measurement(results),
+        summary.precision(results),
+        summary.shape_precision(results),
+        summary.limits(results),
+        summary.asimov(results),
         result_tables.beside_paper(results),
         result_tables.shape_gains(results),
         result_tables.two_experiments(results),
         result_tables.curves(results),
-        result_tables.asimov(results),
         result_tables.parameters(results),
         result_tables.toys(results),
         result_tables.premise_shifts(results),
         input_tables.thresholds(results),
-        input_tables.yields(results, "count"),
-        input_tables.yields(results, "shape"),
+        *(input_tables.yields(results, kind) for kind in summary.KINDS),
         input_tables.impacts(results),
-        input_tables.cutflow(results, "boosted"),
-        input_tables.cutflow(results, "resolved"),
+        *(input_tables.cutflow(results, channel) for channel in channels),
         input_tables.cutflow_by_category(results),
+        input_tables.tagging(results),
         input_tables.weighting_gains(results),
         input_tables.closure(results),
         input_tables.efficiencies(results),
     ]
-    return {table.name: table for table in every if table.rows}
+    return {one.name: replace(one, is_trial=results.is_trial) for one in every if one.rows}
 
 
 def write_report(results: Results, out: Path) -> None:
+    """Write report.html, figures/*.pdf and tables/*.csv.
+
+    Args:
+        results: Of any release.
+        out: A local folder, which is made if need be.
+    """
     for folder in ("figures", "tables"):
         (out / folder).mkdir(parents=True, exist_ok=True)
     found = tables(results)
     for name, table in found.items():
         (out / "tables" / f"{name}.csv").write_text(table.to_csv(), encoding="utf-8")
+    for name in found.keys() & {"measurement", "precision", "shape_precision"}:
+        found[name] = summary.quoted_rows(found[name])
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["physics"] = lambda text: jinja2.filters.do_mark_safe(as_html(text))
+    fit, measured = _leading(results.measurement)
     page = environment.get_template("report.html.jinja").render(
         results=results,
-        labels=result_tables.labels(results),
-        tables=found,
+        summary=summary,
+        observed=_leading_observed(results),
+        measured=(fit, measured),
+        counted=_leading(results.precision, fit),
+        diagnosed=diagnosed_fit(results),
+        unranked=result_tables.unranked(results),
+        score_note=yield_notes.of_scores(results),
+        tables={name: table for name, table in found.items() if table.rows},
         figures=_write_figures(results, out / "figures"),
+        stacks=stack_figures(results),
         provenance={name: _shown(value) for name, value in results.provenance.items()},
     )
     (out / "report.html").write_text(page, encoding="utf-8")
 
 
+def _leading(table: PrecisionTable, preferred: str = "") -> tuple[str, dict[str, Precision]]:
+    """The last fit that has a number, as the fullest is listed last."""
+    quoted = {fit: {k: one for k, one in row.items() if one.total} for fit, row in table.items()}
+    fit = next((fit for fit in (preferred, *reversed(quoted)) if quoted.get(fit)), "")
+    return fit, quoted.get(fit, {})
+
+
+def _leading_observed(results: Results) -> Measurement | None:
+    fits = [] if results.blind else results.observed[::-1]
+    whole = [one for one in fits if None not in (one.vcb, one.vcb_low, one.vcb_high)]
+    return next((one for kind in summary.KINDS for one in whole if one.kind == kind), None)
+
+
 def _write_figures(results: Results, folder: Path) -> dict[str, str]:
-    """Save each figure as PDF, and return it as base64 SVG."""
-    encoded = {}
-    with warnings.catch_warnings():
+    """Save each figure as PDF, with the caveats in its metadata, and return it as base64 SVG."""
+    encoded, caveats = {}, " ".join(summary.labels(results))
+    # Without a salt, the names inside an SVG are random, and no two reports are the same.
+    with warnings.catch_warnings(), matplotlib.rc_context({"svg.hashsalt": "vcb"}):
         warnings.filterwarnings("ignore", "Glyph .* missing")  # it is drawn as a box
-        for name, plot in PLOTS.items():
+        for name, plot in plots(results).items():
             if (figure := plot(results)) is not None:
-                figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
+                metadata = {"CreationDate": None, "Title": name, "Subject": caveats}
+                figure.savefig(folder / f"{name}.pdf", metadata=metadata)
                 buffer = io.BytesIO()
                 figure.savefig(buffer, format="svg", metadata={"Date": None})
                 encoded[name] = base64.b64encode(buffer.getvalue()).decode()

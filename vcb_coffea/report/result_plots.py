@@ -1,134 +1,161 @@
 """Figures of the precision. Each takes `Results` and returns a matplotlib figure."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
-from vcb_coffea.report.style import COLOURS, PALETTE, UNCERTAINTY, panels, styled
-from vcb_coffea.statistics import published
-from vcb_coffea.statistics.results import Results, luminosity_key
+from vcb_coffea.report.names import fit_colours, titled
+from vcb_coffea.report.style import PER_FB, UNCERTAINTY, as_text, panels, styled
+from vcb_coffea.results import published
+from vcb_coffea.results.results import PrecisionTable, Results, luminosity_key
+from vcb_coffea.results.summary import KINDS
 
 _PARTS = {
-    "stat": "Data statistics",
-    "flavour_tag": "Flavour tagging",
-    "d_bc": "D_bc calibration",
-    "mc_stat": "Simulation statistics",
-    "other_syst": "Other systematics",
+    "stat": ("Data statistics", "#1b3a57"),
+    "flavour_tag": ("Flavour tagging", "#2a9d8f"),
+    "d_bc": ("D_bc calibration", "#e9c46a"),
+    "mc_stat": ("Simulation statistics", "#9c9ca1"),
+    "other_syst": ("Other systematics", "#c849a9"),
 }
+
+Totals = Mapping[str, Mapping[str, float]]
+
+
+def _totals(table: PrecisionTable) -> Totals:
+    found = {fit: {k: p.total for k, p in row.items() if p.total} for fit, row in table.items()}
+    return {fit: row for fit, row in found.items() if row}
+
+
+def _draw_points(axes: Axes, results: Results, totals: Totals, label: str, **style: Any) -> None:
+    colours = fit_colours(results)
+    for fit, row in totals.items():
+        axes.plot(list(map(float, row)), list(row.values()), color=colours[fit], **style)
+    if any(totals.values()):
+        axes.plot([], [], color="k", label=label, **style)
 
 
 def _draw_curves(axes: Axes, results: Results, scenario: str) -> None:
-    has_simulation = False
-    for curve in results.curves:
-        if curve.scenario == scenario:
-            colour = COLOURS[curve.fit]
-            axes.plot(curve.luminosity, curve.total, color=colour, label=curve.fit.capitalize())
-            if not np.allclose(curve.total, curve.without_mc_stat):
-                axes.plot(curve.luminosity, curve.without_mc_stat, "--", color=colour)
-                has_simulation = True
-    if has_simulation:
-        axes.plot([], [], "k--", label="No simulation statistics")
-    axes.set(xscale="log", xlabel="Integrated luminosity (1/fb)", ylabel=UNCERTAINTY)
+    curves, colours = [c for c in results.curves if c.scenario == scenario], fit_colours(results)
+    simulated = [one for one in curves if not np.allclose(one.total, one.without_mc_stat)]
+    for one in curves:
+        axes.plot(one.luminosity, one.total, color=colours[one.fit], lw=1.2)
+    for one in simulated:
+        axes.plot(one.luminosity, one.without_mc_stat, "--", color=colours[one.fit], lw=1.2)
+    if curves:
+        axes.plot([], [], "k", lw=1.2, label="Count")
+    if simulated:
+        axes.plot([], [], "k--", lw=1.2, label="Count, no simulation error")
+
+
+def _finish_curves(axes: Axes, results: Results) -> None:
+    axes.set(xscale="log", xlabel=f"Integrated luminosity [{PER_FB}]", ylabel=UNCERTAINTY)
     axes.set_xticks(results.luminosities, map(luminosity_key, results.luminosities))
     axes.xaxis.set_minor_locator(NullLocator())
-
-
-def _finish_curves(axes: Axes) -> None:
+    drawn = {line.get_color() for line in axes.lines if np.size(line.get_xdata())}
+    if not drawn:
+        return
     low, high = axes.dataLim.intervaly
     if high > 7 * low:
-        axes.set(yscale="log", ylim=(low / 1.3, high * (high / low) ** 0.3))
+        axes.set(yscale="log", ylim=(low / 1.3, high * (high / low) ** 0.4))
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_locator(NullLocator())
     else:
-        axes.set_ylim(0, 1.35 * high)
-    axes.legend(loc="upper right", ncols=2)
+        axes.set_ylim(0, 1.45 * high)
+    fits = {*results.measurement, *results.precision, *results.shape_precision}
+    for fit, colour in fit_colours(results).items():
+        if colour in drawn and fit in fits:
+            axes.plot([], [], color=colour, lw=6, label=as_text(titled(fit)))
+    axes.legend(loc="upper right", ncols=2, fontsize=10)
 
 
-@styled
+@styled()
 def plot_luminosity(results: Results) -> Figure | None:
-    """Total uncertainty against luminosity, with the shape fits and the paper's values."""
-    if not results.curves:
+    """Total uncertainty against luminosity, of every kind of fit and of the paper."""
+    measured = _totals(results.measurement)
+    if not (measured or results.curves):
         return None
     figure, (axes,) = panels(1, width=7.5, height=5)
+    _draw_points(axes, results, measured, "Measurement", marker="D", lw=2.5, zorder=3)
     _draw_curves(axes, results, "nominal")
-    for fit, colour in COLOURS.items():
-        shapes = {k: p.total for k, p in results.shape_precision.get(fit, {}).items() if p.total}
-        paper = {
-            k: p["total"]
-            for k, p in published.PRECISION[fit].items()
-            if k in results.precision[fit]
-        }
-        axes.plot(list(map(float, shapes)), list(shapes.values()), "s", color=colour)
-        axes.plot(list(map(float, paper)), list(paper.values()), "o", color=colour, mfc="none")
-    if results.shape_gains:
-        axes.plot([], [], "ks", label="Shape fit")
-    axes.plot([], [], "ko", mfc="none", label="Paper")
-    _finish_curves(axes)
+    _draw_points(axes, results, _totals(results.shape_precision), "Shape fit", marker="s", ls="")
+    paper = {
+        fit: {k: p["total"] for k, p in published.PRECISION.get(fit, {}).items() if k in row}
+        for fit, row in (results.measurement | results.precision).items()
+    }
+    _draw_points(axes, results, paper, "Paper", marker="o", mfc="none", ls="")
+    _finish_curves(axes, results)
     return figure
 
 
-@styled
+@styled()
 def plot_scenarios(results: Results) -> Figure | None:
-    """The same with smaller flavour-tagging uncertainties."""
+    """The counting fits with smaller flavour-tagging uncertainties."""
     if not results.curves:
         return None
-    titles = {"halved": "halved", "inverse_sqrt": "falling as 1/√L from 140/fb"}
+    titles = {"halved": "halved", "inverse_sqrt": rf"falling as $1/\sqrt{{L}}$ from 140 {PER_FB}"}
     figure, both = panels(2, width=5.8)
     for axes, (scenario, title) in zip(both, titles.items(), strict=True):
         _draw_curves(axes, results, scenario)
-        axes.set_title(f"Flavour-tagging uncertainties {title}")
-        _finish_curves(axes)
+        axes.set_title(f"Flavour-tagging errors {title}")
+        _finish_curves(axes, results)
     return figure
 
 
-@styled
+@styled()
 def plot_breakdown(results: Results) -> Figure | None:
-    """The parts of each counting fit's uncertainty."""
-    fits = {
-        fit: row for fit, row in results.precision.items() if any(p.total for p in row.values())
+    """The parts of the uncertainty, of the measurement and of the count."""
+    tables = {"Measurement": results.measurement, "The paper's count": results.precision}
+    rows = {
+        title: [(fit, key, table[fit][key]) for fit, row in found.items() for key in row]
+        for title, table in tables.items()
+        if (found := _totals(table))
     }
-    if not fits:
+    if not rows:
         return None
-    used = [
-        part for part in _PARTS if any(getattr(p, part) for r in fits.values() for p in r.values())
-    ]
-    figure, every = panels(len(fits), width=4, height=4)
+    quoted = [one for row in rows.values() for _, _, one in row]
+    used = [part for part in _PARTS if any(getattr(one, part) for one in quoted)]
+    inches = min(3.2 + 0.95 * max(map(len, rows.values())), 16)
+    figure, every = panels(len(rows), width=inches, height=3.3, columns=1)
     width = 0.8 / len(used)
-    for axes, (fit, row) in zip(every, fits.items(), strict=True):
-        quoted = {key: one for key, one in row.items() if one.total}
-        starts = np.arange(len(quoted)) - 0.4
-        for index, part in enumerate(used):
-            heights = [getattr(one, part) for one in quoted.values()]
-            places = starts + width * (index + 0.5)
-            axes.bar(places, heights, width, color=PALETTE[index], label=_PARTS[part])
-        totals = [one.total or 0.0 for one in quoted.values()]
+    for axes, (title, row) in zip(every, rows.items(), strict=True):
+        starts = np.arange(len(row)) - 0.4
+        totals = [one.total or 0.0 for _, _, one in row]
         axes.hlines(totals, starts, starts + 0.8, color="k", label="Total")
-        axes.set_xticks(range(len(quoted)), [f"{key}/fb" for key in quoted])
-        axes.xaxis.set_minor_locator(NullLocator())
-        axes.set(title=fit.capitalize(), ylabel=UNCERTAINTY, ylim=(0, 1.1 * max(totals)))
-    figure.legend(
-        *every[0].get_legend_handles_labels(), loc="outside upper left", ncols=2 * len(fits)
-    )
+        for index, part in enumerate(used):
+            heights, (label, colour) = [getattr(one, part) or 0 for *_, one in row], _PARTS[part]
+            places = starts + width * (index + 0.5)
+            axes.bar(places, heights, width, color=colour, label=as_text(label))
+        names = [f"{as_text(titled(fit))}\n{key} {PER_FB}" for fit, key, _ in row]
+        axes.set_xticks(range(len(row)), names, size=10)
+        axes.tick_params(axis="x", length=0)
+        axes.set(title=title, ylabel=UNCERTAINTY, ylim=(0, 1.1 * max(totals)))
+    every[0].legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=10)
     return figure
 
 
-@styled
+@styled(lambda results: [one.luminosity for one in results.toys])
 def plot_toys(results: Results) -> Figure | None:
     """The pulls of the pseudo-experiments."""
     if not results.toys:
         return None
     figure, (axes,) = panels(1)
-    for study in results.toys:
-        density = np.array(study.pull_counts) / study.toys / np.diff(study.pull_edges)
-        label = (
-            f"{study.fit.capitalize()}: covers {study.coverage:.3f} ± {study.coverage_error:.3f}"
+    for one in results.toys:
+        axes.stairs(
+            np.array(one.pull_counts) / one.toys / np.diff(one.pull_edges),
+            one.pull_edges,
+            color=fit_colours(results)[one.fit],
+            linewidth=2.5 if one.kind == "measurement" else 1,
+            label=f"{as_text(titled(one.fit))} {KINDS[one.kind]}: "
+            f"covers {one.coverage:.3f} ± {one.coverage_error:.3f}",
         )
-        axes.stairs(density, study.pull_edges, color=COLOURS[study.fit], linewidth=1.5, label=label)
     pull = np.linspace(-4, 4, 101)
     axes.plot(pull, np.exp(-(pull**2) / 2) / np.sqrt(2 * np.pi), "k:", label="Unit Gaussian")
     axes.set(xlabel="Signed √(−2 Δ ln L) at the true μ", ylabel="Density", xlim=(-4, 4))
-    axes.set_ylim(0, 1.45 * axes.get_ylim()[1])
-    axes.legend(loc="upper left")
+    axes.set_ylim(0, (1.2 + 0.1 * len(results.toys)) * axes.get_ylim()[1])
+    axes.legend(loc="upper left", fontsize=10)
     return figure

@@ -1,8 +1,7 @@
-"""What all figures share: mplhep's style, and a footer with the caveats and models."""
+"""What all figures share: mplhep's style, physics symbols, and a line with √s and luminosity."""
 
 import functools
-import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import matplotlib.pyplot as plt
 import mplhep
@@ -10,72 +9,100 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from vcb_coffea.report.result_tables import labels
-from vcb_coffea.statistics.results import Results
+from vcb_coffea.results.results import Results, luminosity_key
+from vcb_coffea.results.table import SYMBOL, SYMBOLS
 
 Plot = Callable[[Results], Figure | None]
 
-COLOURS = {"boosted": "#5790fc", "resolved": "#f89c20", "combined": "#e42536"}
-# Petroff's palette for ten series, which readers with colour blindness can tell apart.
-PALETTE = (
-    "#3f90da",
-    "#ffa90e",
-    "#94a4a2",
-    "#832db6",
-    "#a96b59",
-    "#92dadd",
-    "#b9ac70",
-    "#e76300",
-    "#717581",
-    "#bd1f01",
-)
-UNCERTAINTY = "Δ|Vcb| / |Vcb|"
+PER_FB = r"$\mathregular{fb^{-1}}$"
+UNCERTAINTY = r"$\mathregular{Δ|V_{cb}|\ /\ |V_{cb}|}$"
+_NO_RESULT = "not a physics result"
+_HEADER_INCHES = 0.3
 
 _STYLE = mplhep.style.CMS | {
     "font.family": ["TeX Gyre Heros", "DejaVu Sans"],
     "font.size": 12,
     "axes.titlesize": "medium",
     "axes.titlelocation": "left",
+    # With a fixed place, matplotlib need not measure every tick label to find one.
+    "axes.titley": 1.0,
     "axes.linewidth": 1,
     "axes.unicode_minus": True,
     "mathtext.fontset": "dejavusans",
-    **{f"{axis}tick.major.size": 7 for axis in "xy"},
-    **{f"{axis}tick.minor.size": 3.5 for axis in "xy"},
+    **{f"{axis}tick.major.size": 6 for axis in "xy"},
+    **{f"{axis}tick.minor.size": 3 for axis in "xy"},
     # Minor ticks are a large part of the time that a report takes.
     **{f"{axis}tick.minor.visible": False for axis in "xy"},
 }
 
 
 def as_text(label: str) -> str:
-    """Keep matplotlib from reading a user's dollar signs as mathematics."""
-    return label.replace("$", r"\$")
+    """With the physics symbols set properly, and nothing else read as mathematics."""
+    if "$" in label or "\\" in label:
+        return label.replace("$", r"\$")
+    return SYMBOL.sub(lambda one: r"$\mathregular{{{}_{{{}}}}}$".format(*SYMBOLS[one[0]]), label)
 
 
-def panels(count: int, width: float = 5.0, height: float = 4.4) -> tuple[Figure, list[Axes]]:
-    size = max(6.5, width * count), height
-    figure, axes = plt.subplots(1, count, figsize=size, layout="constrained")
-    return figure, list(np.atleast_1d(axes))
+def panels(
+    count: int, width: float = 5.0, height: float = 4.4, columns: int = 3
+) -> tuple[Figure, list[Axes]]:
+    """`width` and `height` are of each, in inches."""
+    columns = min(count, columns)
+    rows = int(np.ceil(count / columns))
+    figure = plt.figure(figsize=(max(6.5, width * columns), height * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
 
 
-def styled(draw: Plot) -> Plot:
-    """A plot gives None where the results hold nothing for it."""
+def styled(
+    luminosities: Callable[[Results], Sequence[float]] = lambda results: results.luminosities,
+) -> Callable[[Plot], Plot]:
+    """Decorate a plot, which gives None where the results hold nothing for it."""
 
-    @functools.wraps(draw)
-    def plot(results: Results) -> Figure | None:
-        with plt.style.context(_STYLE):
-            figure = draw(results)
-            if figure is None:
-                return None
-            width, height = figure.get_size_inches()
-            lines = textwrap.wrap(" · ".join(labels(results)), int(width * 17))
-            figure.set_size_inches(width, height + 0.14 * len(lines))
-            footer = "\n".join(lines)
-            figure.supxlabel(footer, x=0.01, ha="left", size=8, color="0.3", parse_math=False)
-            # Lay out once, and not again for each format that it is saved in.
-            if engine := figure.get_layout_engine():
-                engine.execute(figure)
-            figure.set_layout_engine(None)
-        plt.close(figure)
-        return figure
+    def decorate(draw: Plot) -> Plot:
+        @functools.wraps(draw)
+        def plot(results: Results) -> Figure | None:
+            with plt.style.context(_STYLE):
+                if (figure := draw(results)) is None:
+                    return None
+                # Lay out once, and not again for each format that it is saved in.
+                if engine := figure.get_layout_engine():
+                    engine.execute(figure)
+                figure.set_layout_engine(None)
+                _add_header(figure, _mark(results), _conditions(results, luminosities(results)))
+            plt.close(figure)
+            return figure
 
-    return plot
+        return plot
+
+    return decorate
+
+
+def _mark(results: Results) -> str:
+    marks = ["trial"] if results.is_trial else []
+    marks += [_NO_RESULT] if any(_NO_RESULT in line.lower() for line in results.caveats) else []
+    return ", ".join(marks).capitalize()
+
+
+def _conditions(results: Results, luminosities: Sequence[float]) -> str:
+    parts = [] if results.energy is None else [rf"$\sqrt{{s}}$ = {results.energy:g} TeV"]
+    parts += map(luminosity_key, sorted(set(luminosities or results.luminosities)))
+    return f"{', '.join(parts)} {PER_FB}"
+
+
+def _add_header(figure: Figure, left: str, right: str) -> None:
+    """In a strip added to the top, so that it suits any layout, cabinetry's too."""
+    width, height = figure.get_size_inches()
+    share, inches = height / (height + _HEADER_INCHES), figure.dpi_scale_trans
+    for legend in figure.legends:
+        anchor = legend.get_bbox_to_anchor().transformed(inches.inverted())
+        legend.set_bbox_to_anchor(anchor, inches)
+    boxes = [axes.get_position() for axes in figure.axes]
+    figure.set_size_inches(width, height + _HEADER_INCHES)
+    for axes, box in zip(figure.axes, boxes, strict=True):
+        axes.set_position((box.x0, box.y0 * share, box.width, box.height * share))
+    level = (height + 0.04) / (height + _HEADER_INCHES)
+    end = min(max(box.x1 for box in boxes), 1 - 0.1 / width)
+    figure.text(end, level, right, ha="right", size=11)
+    if left:
+        start = min(0.9 / width, *(box.x0 for box in boxes))
+        figure.text(start, level, left, size=10, style="italic", color="#bd1f01")

@@ -1,104 +1,137 @@
-"""The whole statistical study, from histograms to results.json and report.html."""
+"""The whole statistical study: every fit of an analysis's histograms, gathered into `Results`."""
 
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 from vcb_coffea.config.fit import FitSettings
+from vcb_coffea.config.fit_file import read_fit_files
+from vcb_coffea.config.systematics import Systematic
 from vcb_coffea.histograms.store import AnalysisHistograms
-from vcb_coffea.report.page import write_report
-from vcb_coffea.statistics import premise, summaries
-from vcb_coffea.statistics.campaign import run_campaign
-from vcb_coffea.statistics.closure import weighting_gains
-from vcb_coffea.statistics.results import Results, luminosity_key
-from vcb_coffea.statistics.source import HistogramSource
+from vcb_coffea.results.records import Diagnostics, Distribution
+from vcb_coffea.results.results import Results
+from vcb_coffea.statistics.inference.diagnostics import diagnose
+from vcb_coffea.statistics.inference.fit import injected_mu
+from vcb_coffea.statistics.inputs import FitInputs, method_of
+from vcb_coffea.statistics.model.validation import GENERATED
+from vcb_coffea.statistics.studies import distributions, projections
+from vcb_coffea.statistics.studies.counts import count_summaries, thresholds_of
+from vcb_coffea.statistics.studies.expected import ExpectedFits
+from vcb_coffea.statistics.studies.fitter import Fitter
+from vcb_coffea.statistics.studies.observed import ObservedFits, fit_observed
+from vcb_coffea.statistics.studies.searches import Searches
 
 
-def run_study(
+def run_fits(
     histograms: AnalysisHistograms,
     settings: FitSettings,
     out: Path,
-    provenance: dict[str, Any],
-    caveats: list[str],
+    systematics: Mapping[str, Systematic] | None = None,
 ) -> Results:
-    """Run `run_fits`, then write results.json, report.html, figures/ and tables/ in `out`."""
-    models = {role: str(model["name"]) for role, model in provenance.get("models", {}).items()}
-    results = run_fits(histograms, settings, out).model_copy(
-        update={"provenance": provenance, "caveats": caveats, "models": models}
-    )
-    write_report(results, out)
-    results.save(out / "results.json")
-    return results
+    """Choose the bins, write workspaces/ and fit_inputs/ in `out`, and fit. Draws nothing.
 
-
-def run_fits(histograms: AnalysisHistograms, settings: FitSettings, out: Path) -> Results:
-    """Choose the regions, write workspaces/ and fit_inputs/ in `out`, and fit. Draws nothing."""
-    source = HistogramSource(histograms, settings)
-    results = run_campaign(source, settings, Path(out))
-    channels = source.channels
-    lowest, highest = settings.luminosities[0], settings.luminosities[-1]
-
-    def is_quoted(name: str, luminosity: float) -> bool:
-        return results.precision[name][luminosity_key(luminosity)].status == "ok"
-
-    warnings = [
-        f"The {name} channel uses direct tagging: {tagging.reason}."
-        for name, tagging in source.tagging.items()
-        if tagging.method == "direct"
-        and settings.weighting.enabled
-        and "weighted" in channels[name].histograms
-    ]
-    for name, channel in channels.items():
-        warnings += summaries.blind_spots(channel, lowest) if is_quoted(name, lowest) else ()
-    efficiencies = (
-        list(premise.efficiencies(channels["boosted"], highest)) if "boosted" in channels else []
-    )
-    warnings += [
-        f"The D_bc efficiency of {one.process} depends on the classifier score "
-        f"(p = {one.p_value:.2g}), so one scale factor may not suit both boosted regions."
-        for one in efficiencies
-        if one.process != "signal, all" and one.p_value is not None and one.p_value < 0.01
-    ]
-    return results.model_copy(
-        update={
-            "warnings": warnings + results.warnings,
-            "tagging": source.tagging,
-            "thresholds": _thresholds(results),
-            "quoted_on": {name: channel.split("count") for name, channel in channels.items()},
-            "impacts": {
-                name: summaries.impacts(channel, highest)
-                for name, channel in channels.items()
-                if is_quoted(name, highest)
-            },
-            "weighting_gains": [
-                gain
-                for name, channel in channels.items()
-                if "weighted" in channel.histograms
-                for luminosity in settings.luminosities
-                for gain in weighting_gains(
-                    name, channel.histograms, channel.bins(luminosity)[-1], luminosity
-                )
-            ],
-            "efficiencies": efficiencies,
-            "scores": [
-                s for one in channels.values() for s in summaries.score_distributions(one, lowest)
-            ],
-            "cutflow": [e for one in channels.values() for e in summaries.cutflow(one, lowest)],
-        }
+    Args:
+        histograms: Of every channel.
+        settings: The analysis's `fit` section.
+        out: A local folder.
+        systematics: The analysis's `all_systematics`, for their floors, smoothing and `only`.
+    """
+    files = read_fit_files(settings.configurations)
+    inputs = FitInputs(histograms, files, settings, systematics or {})
+    fitter = Fitter(inputs, Path(out))
+    observed, expected = fit_observed(fitter), ExpectedFits(fitter)
+    searches = Searches(fitter, has_data=observed.has_data_sample and not observed.blind)
+    counts = expected.quoted["count"]
+    bins = sorted(fitter.bins.values(), key=lambda b: (fitter.kinds.index(b.kind), b.luminosity))
+    beside, warnings = count_summaries(inputs, counts)
+    return Results(
+        luminosities=list(settings.luminosities),
+        vcb_sm=settings.vcb_sm,
+        injected={
+            "vcb": settings.vcb_sm * injected_mu(settings) ** 0.5,
+            "lambda_bc": settings.inject.lambda_bc,
+        },
+        precision=expected.tables["count"],
+        shape_precision=expected.tables["shape"],
+        measurement=expected.tables["measurement"],
+        limits=searches.limits,
+        scan=searches.scan,
+        observed=observed.measurements,
+        blind=observed.blind,
+        background_only=observed.background_only,
+        asimov=expected.measurements,
+        thresholds=thresholds_of(inputs, bins),
+        bins=bins,
+        curves=list(expected.curves()),
+        two_experiments=[projections.two_experiments(n, f[-1]) for n, f in counts.items()],
+        shape_gains=list(expected.shape_gains()),
+        premise_shifts=[s for n, f in counts.items() for s in projections.premise_shifts(n, f[-1])],
+        diagnostics=_diagnostics(fitter, expected, observed),
+        toys=list(expected.toys()),
+        distributions=[
+            *_control_plots(fitter, observed),
+            *_fit_plots(fitter, expected, observed, searches),
+        ],
+        labels={one.Name: one.Label or one.Name for f in files.values() for one in f.Samples},
+        tagging=inputs.tagging,
+        warnings=[*warnings, *_warnings(inputs, expected), *fitter.warnings],
+        **beside,
     )
 
 
-def _thresholds(results: Results) -> dict[str, dict[str, float]]:
-    """The counting fits' cuts by luminosity, under their names in the analysis file."""
-    names = {
-        "boosted_signal": "boosted_score",
-        "resolved_signal": "resolved_score",
-        "resolved_exclusive": "resolved_score_in_combination",
-    }
-    found: dict[str, dict[str, float]] = {}
-    for one in results.bins:
-        if one.kind == "count" and one.region in names and one.score:
-            cuts = found.setdefault(luminosity_key(one.luminosity), {})
-            if one.region == "boosted_signal" and one.d_bc:
-                cuts["d_bc"] = one.d_bc[0]
-            cuts[names[one.region]] = one.score[0]
-    return found
+def _control_plots(fitter: Fitter, observed: ObservedFits) -> Iterator[Distribution]:
+    inputs, settings = fitter.inputs, fitter.settings
+    luminosity = settings.luminosities[0]
+    if observed.has_data_sample and settings.observed:
+        luminosity = settings.observed.luminosity
+    for name, channel in inputs.histograms.channels.items():
+        using = [fit for fit, file in inputs.files.items() if name in file.channels]
+        model = inputs.models[[*using, *inputs.files][0], method_of(fitter.kinds[-1])]
+        yield from distributions.control_plots(name, channel, model, luminosity)
+
+
+def _fit_plots(
+    fitter: Fitter, expected: ExpectedFits, observed: ObservedFits, searches: Searches
+) -> list[Distribution]:
+    """A region that is in several fits is drawn for the fullest."""
+    plots = observed.plots
+    if fitter.settings.observed is None:
+        lowest = (fits[0] for fits in reversed(expected.fullest_last()))
+        plots = [plot for fit in lowest for plot in distributions.plots_of(fit, None)]
+    first: dict[tuple[str, str, str], Distribution] = {}
+    for plot in (*plots, *(() if observed.blind else searches.plots)):
+        first.setdefault((plot.channel, plot.name, plot.stage), plot)
+    return list(first.values())
+
+
+def _diagnostics(
+    fitter: Fitter, expected: ExpectedFits, observed: ObservedFits
+) -> Diagnostics | None:
+    """Of the fullest fit: on data if there are any, and else at the highest luminosity."""
+    for fit in (observed.fits or [fits[-1] for fits in expected.fullest_last()])[-1:]:
+        with fitter.warning(f"No ranking, pulls or scan of {fit.workspace}"):
+            found = diagnose(fit)
+            fitter.warnings += [
+                f"The ranking lacks {n}, whose fits failed." for n in found.unranked
+            ]
+            return found
+    return None
+
+
+def _warnings(inputs: FitInputs, expected: ExpectedFits) -> Iterator[str]:
+    for name, regions in inputs.left_out.items():
+        yield (
+            f"The {name} measurement leaves out {', '.join(sorted(regions))}, for too few "
+            "simulated events."
+        )
+    for name, file in inputs.files.items():
+        fits = [fit for by_name in expected.quoted.values() for fit in by_name.get(name, ())]
+        used = {parameter for fit in fits for parameter in fit.likelihood.names}
+        for held in file.General.Fixed:
+            if fits and held.Name.startswith(GENERATED) and held.Name not in used:
+                yield f"The {name} fit holds {held.Name}, but has no such parameter."
+    totals = (one.total or 0 for row in expected.tables["count"].values() for one in row.values())
+    if any(total > 0.5 for total in totals):
+        yield (
+            "Where the uncertainty is above 0.5, the interval of |Vcb| reaches 0 and the "
+            "number is only the linear measure δμ / 2μ."
+        )

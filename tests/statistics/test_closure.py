@@ -1,0 +1,71 @@
+"""The test of efficiency weighting against direct tagging."""
+
+import numpy as np
+import pytest
+import synthetic_histograms as synthetic
+
+from vcb_coffea.config.fit import Weighting
+from vcb_coffea.histograms.cells import read_cells
+from vcb_coffea.histograms.layout import METHODS
+from vcb_coffea.histograms.store import AnalysisHistograms
+from vcb_coffea.statistics.studies.closure import closure_test
+
+SIMULATED = {"boosted": synthetic.boosted, "resolved": synthetic.resolved}
+
+
+def closure(channel):
+    region = next(iter(channel.layout.regions))
+    cells = (read_cells(channel, region, method) for method in METHODS)
+    return closure_test(channel, region, *cells, Weighting())[0]
+
+
+def everywhere(process, score):
+    return 1 / 1.2
+
+
+def signal_like(process, score):
+    return np.where((score > 0.7) & (not process.is_wcb), 1 / 1.2, 1)
+
+
+def test_a_sound_weighting_seldom_fails():
+    found = [closure(synthetic.boosted(2000, seed, weights={})) for seed in range(20)]
+    assert sum(one.method == "direct" for one in found) <= 1
+    # The paired errors are neither too small nor too large.
+    cells = [cell for one in found for cell in one.cells if cell.error > 0]
+    assert np.std([(c.direct - c.weighted) / c.error for c in cells]) == pytest.approx(1, abs=0.2)
+
+
+@pytest.mark.parametrize("bias", [everywhere, signal_like])
+@pytest.mark.parametrize("name", SIMULATED)
+def test_a_bias_of_a_fifth_is_caught(name, bias):
+    assert closure(SIMULATED[name](30_000, bias=bias, weights={})).method == "direct"
+
+
+def test_weighting_that_fails_is_not_used(histograms, quick):
+    spoilt = AnalysisHistograms(
+        histograms.channels | {"boosted": synthetic.boosted(bias=everywhere)}
+    )
+    results = quick(spoilt)
+    assert [one.method for one in results.tagging.values()] == ["direct", "weighted"]
+    assert "boosted channel uses direct tagging" in results.warnings[0]
+    direct = quick(spoilt, weighting={"enabled": False})
+    assert results.precision["boosted"] == direct.precision["boosted"]
+
+
+def test_what_it_cannot_exclude_enters_the_fit(one_fit):
+    """With the test's verdict ignored, the planted bias is still within the fit's error."""
+    settings = {"thresholds": {"resolved_score": 0.7}, "weighting": {"min_p_value": 0}}
+    sound, spoilt = (
+        one_fit(AnalysisHistograms({"resolved": channel}), "resolved", "count", **settings)
+        for channel in (synthetic.resolved(30_000, bias=b) for b in (lambda *_: 1, signal_like))
+    )
+    missing = (sound.prediction.asimov - spoilt.prediction.asimov)[0]
+    signal = sum(t.yields[0] for t in sound.prediction.templates if t.name == "signal")
+    shift = missing / signal / 2
+    assert shift > 2 * sound.precision().other_syst
+    assert spoilt.precision().other_syst > 0.7 * shift
+
+
+def test_too_few_events_test_nothing():
+    found = closure(synthetic.resolved(5))
+    assert (found.method, found.p_value) == ("direct", None)

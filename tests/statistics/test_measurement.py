@@ -1,0 +1,107 @@
+"""The fit that calibrates in place."""
+
+from itertools import groupby, pairwise
+
+import numpy as np
+import pytest
+import synthetic_histograms as synthetic
+
+from vcb_coffea.config.fit import Toys
+from vcb_coffea.config.systematics import Systematic
+from vcb_coffea.histograms.channel import ChannelHistograms
+from vcb_coffea.histograms.store import AnalysisHistograms
+from vcb_coffea.statistics.inference.toys import run_toys
+from vcb_coffea.statistics.model.prediction import Prediction
+
+ON = {"enabled": True}
+
+
+@pytest.fixture(scope="module")
+def combined(histograms, one_fit):
+    return one_fit(histograms, "combined")
+
+
+@pytest.mark.parametrize("name", ["boosted", "resolved", "combined"])
+def test_injected_values_come_back(histograms, one_fit, name):
+    found = one_fit(histograms, name, inject={"vcb": 0.035, "lambda_bc": 0.8}).measurement()
+    assert found["vcb"] == pytest.approx(0.035, rel=1e-4)
+    if name != "resolved":
+        assert found["lambda_bc"] == pytest.approx(0.8, rel=1e-4)
+        assert abs(found["vcb_without_lambda"] / 0.035 - 1) > 1e-3
+
+
+def test_its_statistical_part_by_hand(histograms, one_fit, fit_files):
+    text = """
+    General: {Measurement: own}
+    Regions: [{Name: all, RegionPath: resolved/patterns, Split: tags, Variable: score}]
+    Samples: [{Name: signal, Filter: is_wcb}, {Name: rest}]
+    NormFactors: [{Name: mu, Samples: signal}]
+    """
+    fit = one_fit(histograms, "own", configurations=fit_files(own=text))
+    signal = np.concatenate([t.yields for t in fit.prediction.templates if t.name == "signal"])
+    assert signal.sum() == pytest.approx(70 * 140, rel=0.02)
+    expected = (signal**2 / fit.prediction.asimov).sum() ** -0.5 / 2
+    assert fit.precision().stat == pytest.approx(expected)
+
+
+def test_toys_cover_only_with_each_bins_own_error(combined, monkeypatch):
+    study = run_toys("combined", combined, 1.0, Toys(count=500))
+    assert study.failed == 0
+    assert abs(study.coverage - 0.683) < 2.5 * study.coverage_error
+    assert abs(study.mean_mu - 1) < 2.5 * study.mean_mu_error
+
+    # Toys that fluctuate by more than the fit allows for.
+    scale, variance = combined.prediction.scale, combined.prediction.own_variance
+    monkeypatch.setattr(Prediction, "scale", scale)
+    monkeypatch.setattr(Prediction, "own_variance", 25 * variance)
+    assert run_toys("combined", combined, 1.0, Toys(count=100)).coverage < 0.55
+
+
+def test_a_higher_floor_loosens_the_measurement_alone(histograms, one_fit, combined):
+    higher = {"bin_floor": Systematic(per_bin=0.03, only="measurement")}
+    loose, tight = one_fit(histograms, "combined", systematics=higher), combined
+    assert loose.precision().total > 1.02 * tight.precision().total
+    assert loose.precision().stat == pytest.approx(tight.precision().stat, rel=1e-6)
+    counts = [one_fit(histograms, "boosted", "count", systematics=s) for s in ({}, higher)]
+    assert counts[0].precision() == counts[1].precision()
+
+
+def test_bins_tile_each_region_and_do_not_depend_on_the_luminosity(studied):
+    bins = [one for one in studied[0].bins if one.fit == "combined"]
+    low, high = ([(b.region, b.score) for b in bins if b.luminosity == at] for at in (140, 3000))
+    assert low == high
+    for _, own in groupby(low, lambda one: one[0]):
+        spans = [span for _, span in own]
+        assert (spans[0][0], spans[-1][1]) == (0, 1)
+        assert all(below[1] == above[0] for below, above in pairwise(spans))
+
+
+def test_a_region_that_is_left_out_is_named(quick):
+    found = AnalysisHistograms({"boosted": synthetic.boosted(400)})
+    results = quick(found, measurement=ON, weighting={"enabled": False}, min_effective_events=100)
+    kept = {one.region for one in results.bins if one.fit == "boosted"}
+    assert "boosted_sideband" in kept
+    assert "boosted_tight" not in kept
+    assert any("leaves out" in one and "boosted_tight" in one for one in results.warnings)
+
+
+def test_a_default_shift_that_is_missing_gives_no_number(histograms, quick):
+    channel = histograms.channels["resolved"]
+    layout = channel.layout.model_copy(update={"unavailable": {"jes": "no margins"}})
+    found = AnalysisHistograms({"resolved": ChannelHistograms(channel.entries, layout)})
+    results = quick(found, measurement=ON)
+    assert "`jes: null`" in results.measurement["resolved"]["140"].reason
+    assert results.precision["resolved"]["140"].total > 0
+
+
+def test_post_fit_plots_are_in_events_and_tighter_than_pre_fit(studied):
+    results = studied[0]
+    plots = {(one.name, one.stage): one for one in results.distributions}
+    before, after = (plots["boosted_sideband", stage] for stage in ("prefit", "postfit"))
+    bins = [b for b in results.bins if (b.fit, b.luminosity) == ("combined", 140)]
+    totals = [sum(one.yields.values()) for one in bins if one.region == before.name]
+    for plot in (before, after):
+        assert np.sum(list(plot.processes.values()), axis=0) == pytest.approx(totals)
+    assert (np.array(after.error) < before.error).all()
+    control = plots["boosted_score", "control"]
+    assert np.sum(list(control.processes.values())) == pytest.approx(7503 * 140)

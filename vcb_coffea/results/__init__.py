@@ -1,0 +1,1 @@
+"""What a study finds, and how it is stored and shown as tables."""

@@ -1,0 +1,105 @@
+"""Everything that the statistical study finds, as results.json holds it."""
+
+import json
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import BaseModel, ValidationError
+
+from vcb_coffea import files
+from vcb_coffea.errors import FormatError
+from vcb_coffea.results import records
+
+if TYPE_CHECKING:
+    from vcb_coffea.results.table import Table
+
+FORMAT_VERSION = 2
+
+#: By fit, then by luminosity as `luminosity_key` writes it.
+PrecisionTable = dict[str, dict[str, records.Precision]]
+
+
+def luminosity_key(luminosity: float) -> str:
+    return f"{luminosity:g}"
+
+
+class Results(BaseModel):
+    """It shows as the table of precisions when printed, and in a notebook."""
+
+    model_config = records.Record.model_config
+
+    format_version: int = FORMAT_VERSION
+    caveats: list[str] = []
+    models: dict[str, str] = {}
+    warnings: list[str] = []
+    measurement: PrecisionTable = {}
+    precision: PrecisionTable
+    shape_precision: PrecisionTable = {}
+    limits: dict[str, dict[str, records.Limit]] = {}
+    """By the point of the scan, such as a mass, and then by luminosity."""
+    scan: records.Scan | None = None
+    observed: list[records.Measurement] = []
+    blind: bool = False
+    """There are data, but neither |Vcb| nor the signal-enriched bins are given."""
+    background_only: list[records.Measurement] = []
+    """Fits of the bins that are not blind, with no signal. Only `goodness_of_fit` is set."""
+    energy: float | None = None
+    """√s in TeV, if the samples record it."""
+    is_trial: bool = False
+    """Made with `--max-files`."""
+    luminosities: list[float]
+    vcb_sm: float
+    injected: dict[str, float]
+    asimov: list[records.Measurement] = []
+    thresholds: dict[str, dict[str, float]] = {}
+    quoted_on: dict[str, str] = {}
+    bins: list[records.BinYields] = []
+    curves: list[records.Curve] = []
+    two_experiments: list[records.TwoExperiments] = []
+    shape_gains: list[records.ShapeGain] = []
+    impacts: dict[str, dict[str, float]] = {}
+    diagnostics: records.Diagnostics | None = None
+    toys: list[records.ToyStudy] = []
+    tagging: dict[str, records.Tagging] = {}
+    weighting_gains: list[records.WeightingGain] = []
+    efficiencies: list[records.Efficiency] = []
+    premise_shifts: list[records.PremiseShift] = []
+    scores: list[records.ScoreDistribution] = []
+    distributions: list[records.Distribution] = []
+    labels: dict[str, str] = {}
+    """How legends name each process."""
+    cutflow: list[records.CutflowEntry] = []
+    provenance: dict[str, Any] = {}
+
+    def save(self, location: files.Location) -> None:
+        """Write them as JSON, to a path or URL."""
+        files.write_text(location, self.model_dump_json(indent=1))
+
+    @classmethod
+    def load(cls, location: files.Location) -> Self:
+        """Read a results.json of any release."""
+        try:
+            document = json.loads(files.read_bytes(location))
+            files.check_format_version(document["format_version"], FORMAT_VERSION, location)
+            return cls.model_validate(document)
+        except FileNotFoundError as error:
+            raise FormatError(f"{location}: no such file; `vcb run` writes it") from error
+        except (ValidationError, ValueError, KeyError, TypeError) as error:
+            raise FormatError(f"{location}: damaged, or not a file of results") from error
+
+    def _tables(self) -> list["Table"]:
+        from vcb_coffea.results.summary import summary
+
+        return summary(self)
+
+    def __repr__(self) -> str:
+        return "\n".join(map(repr, self._tables()))
+
+    __str__ = __repr__
+
+    def __rich__(self) -> Any:
+        from rich.console import Group
+
+        return Group(*self._tables())
+
+    def _repr_html_(self) -> str:
+        return "".join(table._repr_html_() for table in self._tables())

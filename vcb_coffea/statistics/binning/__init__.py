@@ -1,0 +1,1 @@
+"""Choosing thresholds and bins, on the tuning events."""

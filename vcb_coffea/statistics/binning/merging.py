@@ -1,0 +1,80 @@
+"""The measurement's bins: a region's fine bins, merged until each is worth having."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from vcb_coffea.config.fit import FitSettings
+from vcb_coffea.config.fit_file import RegionEntry
+from vcb_coffea.histograms.cells import Cells, SplitCells, effective_events
+from vcb_coffea.histograms.layout import BACKGROUND
+from vcb_coffea.statistics.binning.axes import axis_of, edge_index
+from vcb_coffea.statistics.model.binned import Bin, Mask, used_groups
+from vcb_coffea.statistics.model.model import Model
+
+#: Along a score, each bin's signal over background is at least this far below the last's.
+_PURITY_STEP = 1.7
+
+
+def fit_regions(entry: RegionEntry, cells: Cells, allowed: Mask) -> Iterator[tuple[str, Mask]]:
+    if entry.Split is None:
+        yield entry.Name, allowed
+        return
+    axis, index = axis_of(entry, cells.layout, entry.Split)
+    for number in range(axis.size):
+        label = axis.categories[number] if axis.categories else number + 1
+        yield f"{entry.Name}_{label}", allowed & (index == number)
+
+
+def _edges(
+    model: Model, both: SplitCells, fine: Mask, rises: bool, settings: FitSettings
+) -> list[int]:
+    """From the top down. Empty if even all of the bins together have too few events."""
+    signal, others = used_groups(model, both.tune)
+    # In a search, W → bc is a background too. Its many light events must not hide that a bin has
+    # none of the heavy ones.
+    others = [BACKGROUND] if BACKGROUND in others else others
+    members, limits = fine.astype(float), settings.measurement
+    needed = [limits.min_effective_events, settings.min_effective_events]
+    sums = [
+        (members @ c.total(*others), c.covariance(members, *others))
+        for c in (both.tune, both.quote)
+    ]
+    signal_yields = members @ both.tune.total(*signal)
+
+    def is_thick(own: slice, among: slice = slice(None)) -> bool:
+        events = [effective_events(y[own].sum(), c[own, own].sum()) for y, c in sums[among]]
+        return all(n > 0 and n >= least for n, least in zip(events, needed[among], strict=True))
+
+    edges, last_purity = [len(fine)], np.inf
+    for low in range(len(fine) - 1, 0, -1):
+        own = slice(low, edges[-1])
+        if rises and len(edges) == limits.max_bins:
+            break
+        if is_thick(own) and is_thick(slice(low)):
+            purity = signal_yields[own].sum() / sums[0][0][own].sum()
+            if not rises or purity <= last_purity / _PURITY_STEP:
+                edges, last_purity = [*edges, low], purity
+    # A single bin is no choice, so it needs no tuning events.
+    return [0, *edges[::-1]] if is_thick(slice(edges[-1]), slice(1, None)) else []
+
+
+def merged_bins(
+    model: Model, entry: RegionEntry, cells: SplitCells, allowed: Mask, settings: FitSettings
+) -> list[Bin]:
+    """A fit region with too few simulated events is left out, unless its Binning is given."""
+    bins = []
+    for region, inside in fit_regions(entry, cells.tune, allowed):
+        fine, rises = inside[None], False
+        if entry.Variable is not None:
+            axis, index = axis_of(entry, cells.tune.layout, entry.Variable)
+            fine, rises = (np.arange(axis.size)[:, None] == index) & inside, axis.rises
+        if entry.Binning is not None:
+            edges = [edge_index(axis, edge, f"{entry.Name}: Binning") for edge in entry.Binning]
+        else:
+            edges = _edges(model, cells, fine, rises, settings)
+        bins += [
+            Bin(region, np.asarray(fine[low:high].any(axis=0))) for low, high in pairwise(edges)
+        ]
+    return bins

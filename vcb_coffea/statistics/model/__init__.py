@@ -1,0 +1,1 @@
+"""From histograms and a fit file to templates and a workspace."""

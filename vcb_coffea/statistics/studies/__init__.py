@@ -1,0 +1,1 @@
+"""Checks and summaries that stand beside the fits."""

@@ -1,0 +1,168 @@
+"""The test of efficiency weighting against direct tagging, on the same events.
+
+An event with probability p of being in some cells either is or is not, so the two methods' yields
+differ with a variance of Σ w² p (1 − p). The cells are taken in tiers, from the most signal-like
+down. What the test cannot exclude in a tier becomes a nuisance parameter on it.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import chdtrc
+
+from vcb_coffea.config.fit import Weighting
+from vcb_coffea.histograms.cells import Cells, SplitCells, effective_events
+from vcb_coffea.histograms.channel import ChannelHistograms
+from vcb_coffea.histograms.layout import BACKGROUND, SIGNAL, SPLITS, Array, entry_name
+from vcb_coffea.results.records import ClosureCell, Tagging
+from vcb_coffea.statistics.model.binned import response_shifts
+
+#: A bias this small does not fail the test, however well it is measured. It does enter the fit.
+TOLERANCE = 0.02
+#: A tier that is tested no better than this tests nothing.
+_WORST_PRECISION = 0.3
+_TIERS = 3
+
+
+@dataclass(frozen=True)
+class Bias:
+    """Direct over weighted yields, as 1 + `size` × `pattern` in each cell of a block."""
+
+    group: str
+    pattern: Array
+    size: float
+    error: float
+    allowed: float
+    """The response's own error on it, which the fit has already."""
+
+    @property
+    def pull(self) -> float:
+        return self.size / math.hypot(self.error, self.allowed, TOLERANCE)
+
+    @property
+    def factors(self) -> Array:
+        return np.asarray(np.exp((np.hypot(self.size, self.error) * self.pattern).clip(-1, 1)))
+
+
+class _Comparison:
+    """Of one group's quoted events, which the response has not seen, summed over the blocks."""
+
+    def __init__(self, direct: Cells, weighted: Cells, squares: Array, group: str) -> None:
+        blocks, self.group = weighted.layout.blocks, group
+        self.direct, self.weighted = (
+            cells.total(group).reshape(blocks, -1).sum(axis=0) for cells in (direct, weighted)
+        )
+        replicas = response_shifts(weighted, [group])
+        self.replicas = replicas.reshape(len(replicas), blocks, len(self.weighted)).sum(axis=1)
+        moments = weighted.moments[group].sum(axis=0)
+        # Drawn tags have noise of their own, of which twice the moments is an upper bound.
+        own = np.diag(squares.reshape(blocks, -1).sum(axis=0))
+        self.covariance = own - moments if weighted.layout.is_exact else own + moments
+
+    def bias(self, pattern: Array) -> Bias:
+        norm = pattern**2 @ self.weighted
+        error = np.sqrt(max(pattern @ self.covariance @ pattern, 0)) / norm
+        size = pattern @ (self.direct - self.weighted) / norm
+        allowed = float(np.linalg.norm(self.replicas @ pattern) / norm)
+        return Bias(self.group, pattern, size, error, allowed)
+
+    def tiers(self, order: NDArray[np.intp], precision: float) -> Iterator[Array]:
+        """Each is tested twice as well as the last. The first holds at most half of the yield."""
+        for number in range(_TIERS):
+            total = self.weighted[order].cumsum()
+            variance = np.diag(self.covariance[np.ix_(order, order)].cumsum(0).cumsum(1))
+            if not len(order) or total[-1] <= 0:
+                return
+            reached = (total > 0) & (variance <= (precision / 2**number * total) ** 2)
+            reached |= total >= total[-1] * (0.5 if number == 0 else 1)
+            stop = len(order) if number == _TIERS - 1 else reached.argmax() + 1
+            yield np.isin(np.arange(len(self.weighted)), order[:stop]).astype(float)
+            order = order[stop:]
+
+
+def _log_purity(tune: Cells) -> Array:
+    """Of each cell of a block, held within the range that the tuning events can measure."""
+    blocks = tune.layout.blocks
+    background = tune.total(BACKGROUND).reshape(blocks, -1).sum(axis=0)
+    signal = tune.nominal.sum(axis=0).reshape(blocks, -1).sum(axis=0) - background
+    variance = np.diag(tune.moments[BACKGROUND].sum(axis=0))
+    known = (effective_events(background, variance) >= 3) & (signal > 0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        purity = np.where(background > 0, np.log(np.maximum(signal, 0) / background), np.inf)
+    return purity.clip(purity[known].min(), purity[known].max()) if known.any() else 0 * background
+
+
+def closure_test(
+    channel: ChannelHistograms,
+    region: str,
+    direct: SplitCells,
+    weighted: SplitCells,
+    settings: Weighting,
+) -> tuple[Tagging, list[Bias]]:
+    """Which method a region's fits use, and the biases that they must then allow for."""
+    too_few = "too few background events are tagged directly to test the weighting"
+    if BACKGROUND not in weighted.quote.moments:
+        return Tagging(method="direct", reason=too_few), []
+    purity = _log_purity(weighted.tune)
+    order, biases, cells = np.argsort(-purity, kind="stable"), [], []
+    for group in (g for g in (BACKGROUND, SIGNAL) if g in weighted.quote.moments):
+        squares = channel.entries[entry_name(region, "squares", group)].values()
+        both = _Comparison(direct.quote, weighted.quote, squares[SPLITS.index("quote")], group)
+        # The signal's tiers matter no more than the backgrounds' loosest, so it is tested finely.
+        precision = settings.closure_precision / (1 if group == BACKGROUND else 4)
+        for number, tier in enumerate(both.tiers(order, precision)):
+            bias, scale = both.bias(tier), 1 / (1 - weighted.tuning_fraction)
+            biases.append(bias)
+            cells.append(
+                ClosureCell(
+                    process=group,
+                    purity=float(np.exp(purity[tier > 0].min())),
+                    direct=scale * tier @ both.direct,
+                    weighted=scale * tier @ both.weighted,
+                    error=scale * bias.error * tier @ both.weighted,
+                    pull=bias.pull,
+                )
+            )
+            # A bias may also grow towards the tightest cells, which are too thin to test alone.
+            tilt = tier * (purity - purity @ (tier * both.weighted) / (tier @ both.weighted))
+            if number == 0 and tilt**2 @ both.weighted > 1e-6 * tier @ both.weighted:
+                biases.append(both.bias(tilt))
+    if not biases or biases[0].group != BACKGROUND or biases[0].error > _WORST_PRECISION:
+        return Tagging(method="direct", reason=too_few, cells=cells), []
+
+    deviances = np.array([bias.pull**2 for bias in biases])
+    # The sum alone would drown one bad tier, such as the tightest, in several good ones.
+    overall, worst = chdtrc(len(biases), deviances.sum()), chdtrc(1, deviances.max())
+    p_value = float(min(1, 2 * overall, 2 * len(biases) * worst))
+    passed, tightest = p_value >= settings.min_p_value, biases[0]
+    excluded = abs(tightest.size) + 2 * tightest.error
+    tagging = Tagging(
+        method="weighted" if passed else "direct",
+        reason=f"efficiency weighting {'passed' if passed else 'failed'} its closure test "
+        f"(p = {p_value:.2g}; in the most signal-like background that can be tested, direct over "
+        f"weighted is {1 + tightest.size:.3f} ± {tightest.error:.3f})",
+        p_value=p_value,
+        excluded_bias=excluded,
+        cells=cells,
+    )
+    return tagging, biases if passed else []
+
+
+def with_biases(cells: SplitCells, biases: list[Bias], prefix: str) -> SplitCells:
+    """With a variation for each, named PREFIX_GROUP_NUMBER."""
+
+    def extended(one: Cells) -> Cells:
+        names: list[str] = []
+        columns = [one.values]
+        for bias in biases:
+            number = 1 + sum(f"_{bias.group}_" in name[len(prefix) :] for name in names)
+            names.append(f"{prefix}_{bias.group}_{number}_up")
+            factors = np.tile(bias.factors, one.layout.blocks)
+            is_own = (np.array(one.groups) == bias.group)[:, None]
+            columns.append((one.nominal * np.where(is_own, factors, 1))[:, None])
+        return replace(one, variations=[*one.variations, *names], values=np.concatenate(columns, 1))
+
+    return replace(cells, tune=extended(cells.tune), quote=extended(cells.quote))

@@ -1,0 +1,85 @@
+"""Fits of Asimov data: the quoted precision, and the fits that it is compared with."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+from vcb_coffea.results.records import Curve, Kind, Measurement, Precision, ShapeGain, ToyStudy
+from vcb_coffea.results.results import PrecisionTable, luminosity_key
+from vcb_coffea.statistics.inference.fit import Fit, injected_mu
+from vcb_coffea.statistics.inference.minimise import FitError
+from vcb_coffea.statistics.inference.toys import run_toys
+from vcb_coffea.statistics.studies import projections
+from vcb_coffea.statistics.studies.fitter import Fitter, outcome_of
+
+
+class ExpectedFits:
+    """Makes every fit at every luminosity."""
+
+    def __init__(self, fitter: Fitter) -> None:
+        self._fitter = fitter
+        self.tables: dict[Kind, PrecisionTable] = {kind: {} for kind in get_args(Kind)}
+        self.quoted: dict[Kind, dict[str, list[Fit]]] = {kind: {} for kind in get_args(Kind)}
+        """By name, the fits that gave a number, from the lowest luminosity up."""
+        self.measurements: list[Measurement] = []
+        for kind in fitter.kinds:
+            for name in fitter.names(kind):
+                self.tables[kind][name] = {
+                    luminosity_key(luminosity): self._precision(name, kind, luminosity)
+                    for luminosity in fitter.settings.luminosities
+                }
+
+    def _precision(self, name: str, kind: Kind, luminosity: float) -> Precision:
+        fitter, fit = self._fitter, None
+        try:
+            prediction = fitter.predict(name, kind, luminosity)
+            fit = fitter.fit(kind, prediction, luminosity_key(luminosity))
+            precision, fitted = fit.precision(), fit.measurement()
+        except FitError as error:
+            return Precision(**outcome_of(error, fit))
+        self.measurements.append(Measurement(fit=name, kind=kind, luminosity=luminosity, **fitted))
+        self.quoted[kind].setdefault(name, []).append(fit)
+        return precision
+
+    def fullest_last(self) -> list[list[Fit]]:
+        """The counts and then the measurements, each at all of its luminosities."""
+        return [*self.quoted["count"].values(), *self.quoted["measurement"].values()]
+
+    def toys(self) -> Iterator[ToyStudy]:
+        """Of each count, and of the fullest measurement."""
+        settings = self._fitter.settings
+        fits = [*self.quoted["count"].items(), *list(self.quoted["measurement"].items())[-1:]]
+        for name, (fit, *_) in fits if settings.toys.count else ():
+            model = fit.prediction.model
+            true_mu = model.nominal[model.poi] * injected_mu(settings)
+            with self._fitter.warning(f"No pseudo-experiments of {fit.workspace}"):
+                yield run_toys(name, fit, true_mu, settings.toys)
+
+    def curves(self) -> Iterator[Curve]:
+        for scenario in get_args(projections.Scenario):
+            for name in self.quoted["count"]:
+                if fits := list(self._in_scenario(name, scenario)):
+                    yield projections.luminosity_curve(name, scenario, fits)
+
+    def _in_scenario(self, name: str, scenario: projections.Scenario) -> Iterator[Fit]:
+        """The counts with smaller tagging uncertainties, and thresholds optimised for those."""
+        fitter = self._fitter
+        for fit in self.quoted["count"][name]:
+            scale = projections.flavour_tag_scale(scenario, fit.luminosity)
+            with fitter.warning(f"No '{scenario}' scenario for {fit.workspace}"):
+                if scale != 1:
+                    smaller = fitter.predict(name, "count", fit.luminosity, flavour_tag_scale=scale)
+                    fit = fitter.fit("count", smaller)
+                yield fit
+
+    def shape_gains(self) -> Iterator[ShapeGain]:
+        fitter = self._fitter
+        for name, fits in self.quoted["shape"].items():
+            for shape in fits:
+                with fitter.warning(f"No count to compare with {shape.workspace}"):
+                    count = fitter.predict(name, "count", shape.luminosity, on_quoted_events=True)
+                    yield ShapeGain(
+                        fit=name,
+                        luminosity=shape.luminosity,
+                        count=fitter.fit("count", count).information.error("mc_stat"),
+                        shape=shape.information.error("mc_stat"),
+                    )

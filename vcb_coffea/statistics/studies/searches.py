@@ -1,0 +1,137 @@
+"""The fits that have a General.Limit: limits on a new signal, at each point of a scan."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from vcb_coffea.errors import ConfigError
+from vcb_coffea.histograms.cells import group_of
+from vcb_coffea.histograms.layout import Array
+from vcb_coffea.results.records import Distribution, Kind, Limit, Scan
+from vcb_coffea.results.results import luminosity_key
+from vcb_coffea.statistics.inference.fit import NoResult, predict, thinness
+from vcb_coffea.statistics.inference.likelihood import Likelihood
+from vcb_coffea.statistics.inference.limits import Limits
+from vcb_coffea.statistics.inference.minimise import FitError, best_covariance, interval
+from vcb_coffea.statistics.inference.toys import cls_from_toys
+from vcb_coffea.statistics.model.binned import Binned
+from vcb_coffea.statistics.model.prediction import Prediction
+from vcb_coffea.statistics.model.workspace import build_workspace
+from vcb_coffea.statistics.studies.distributions import fit_plots
+from vcb_coffea.statistics.studies.fitter import Fitter, outcome_of
+
+_KIND: Kind = "measurement"
+_BANDS = {"minus_2": -2, "minus_1": -1, "expected": 0, "plus_1": 1, "plus_2": 2}
+
+
+class Searches:
+    """`has_data` says that there is a data sample, and that it is not blind."""
+
+    def __init__(self, fitter: Fitter, has_data: bool) -> None:
+        self._fitter, settings = fitter, fitter.settings
+        self._check_settings()
+        self._data_at = settings.observed.luminosity if settings.observed and has_data else None
+        self._luminosities = sorted({*settings.luminosities, *filter(None, [self._data_at])})
+        self.plots: list[Distribution] = []
+        self.limits: dict[str, dict[str, Limit]] = {}
+        self.scan: Scan | None = None
+        for name, search in fitter.searches.items():
+            self.scan = Scan(quantity=search.Quantity, axis=search.Axis)
+            self.limits[name if search.Point is None else f"{search.Point:g}"] = {
+                luminosity_key(at): self._limit(name, at) for at in self._luminosities
+            }
+
+    def _check_settings(self) -> None:
+        fitter, inject = self._fitter, self._fitter.settings.inject
+        if inject.signals and not fitter.searches:
+            raise ConfigError("fit.inject.signals: no fit file has a General.Limit")
+        if inject.vcb and len(fitter.searches) == len(fitter.inputs.files):
+            raise ConfigError("fit.inject.vcb: every fit sets a limit, and none measures |Vcb|")
+        if fitter.searches and not fitter.settings.measurement.enabled:
+            raise ConfigError("fit.measurement.enabled: limits are set with the measurement's bins")
+
+    def _prediction(self, name: str, luminosity: float) -> Prediction:
+        """Of the background alone, with the simulation's error on a signal of the limit's size."""
+        fitter = self._fitter
+        recorded = fitter.predict(name, _KIND, luminosity)
+        if reason := thinness(recorded.parts, fitter.settings.min_effective_events):
+            raise NoResult("too_thin", reason)
+
+        def at(strength: float) -> Prediction:
+            parts = [part.with_signal_errors_scaled(strength) for part in recorded.parts]
+            model = replace(recorded.model, strength=strength)
+            return predict(model, parts, luminosity, fitter.settings)
+
+        alone = at(0.0)
+        return at(Limits(Likelihood(build_workspace(alone, alone.asimov))).expected())
+
+    def _injected(self, parts: Sequence[Binned], luminosity: float) -> Array:
+        inputs, yields = self._fitter.inputs, []
+        for part in parts:
+            cells = inputs.cells(part.entry.channel, part.entry.region).of(part.split)
+            signals = self._fitter.settings.inject.signals.items()
+            filled = inputs.histograms.channels[part.entry.channel].samples
+            for name in (name for name, _ in signals if name not in filled):
+                warning = f"{name} has no events to inject into the {part.entry.channel} channel."
+                self._fitter.warnings += [] if warning in self._fitter.warnings else [warning]
+            total = sum(size * cells.total(group_of({"sample": n}, [n])) for n, size in signals)
+            yields.append(np.array([one.cells for one in part.bins], float) @ total)
+        return np.asarray(np.concatenate(yields) * luminosity)
+
+    def _limit(self, name: str, luminosity: float) -> Limit:
+        fitter, fields = self._fitter, dict[str, Any](fit=name)
+        try:
+            prediction = self._prediction(name, luminosity)
+            label, data = f"{name}_{luminosity_key(luminosity)}", None
+            if luminosity == self._data_at:
+                label, data = f"{name}_observed", fitter.inputs.observed(prediction.parts)
+                fields["data"] = "observed"
+            elif fitter.settings.inject.signals:
+                data = prediction.asimov + self._injected(prediction.parts, luminosity)
+                fields["data"] = "injected"
+            counts = prediction.asimov if data is None else data
+            workspace = build_workspace(prediction, counts, fitter.out, f"{label}_limit")
+            fields["workspace"] = f"workspaces/{label}_limit.json"
+            limits = Limits(Likelihood(workspace, prediction.model.nominal))
+            fields |= self._numbers(name, limits, has_data=data is not None)
+            if luminosity == (self._data_at or self._luminosities[0]):
+                self._plot(prediction, limits, data)
+                fields |= self._toys(name, prediction, limits)
+        except FitError as error:
+            return Limit(**outcome_of(error, None) | fields)
+        return Limit(**fields)
+
+    def _numbers(self, name: str, limits: Limits, has_data: bool) -> dict[str, float | None]:
+        unit, poi = self._fitter.searches[name].Unit, limits.likelihood.poi
+        found: dict[str, float | None] = {
+            key: unit * limits.expected(sigmas) for key, sigmas in _BANDS.items()
+        }
+        if has_data:
+            low, high = interval(limits.likelihood, limits.best)
+            found |= {
+                "observed": unit * limits.observed(),
+                "significance": limits.significance(),
+                "best_fit": unit * limits.best.points[0, poi],
+                "best_fit_low": unit * (low or 0.0),
+                "best_fit_high": high and unit * high,
+            }
+        return found
+
+    def _toys(self, name: str, prediction: Prediction, limits: Limits) -> dict[str, float]:
+        if (settings := self._fitter.settings.toys).count:
+            with self._fitter.warning(f"No pseudo-experiments of {name}"):
+                cls, error = cls_from_toys(prediction, limits, settings)
+                return {"toy_cls": cls, "toy_cls_error": error}
+        return {}
+
+    def _plot(self, prediction: Prediction, limits: Limits, data: Array | None) -> None:
+        """Before the fit, the signal is drawn at the size of its sample."""
+        likelihood = limits.likelihood
+        before, spread = likelihood.initial.copy(), np.diag(likelihood.prior * ~likelihood.fixed)
+        before[likelihood.poi] = 1.0
+        self.plots += fit_plots(prediction, likelihood, "prefit", before, spread, data, _KIND)
+        if data is not None:
+            fitted = limits.best.points[0], best_covariance(likelihood, limits.best)
+            self.plots += fit_plots(prediction, likelihood, "postfit", *fitted, data, _KIND)
