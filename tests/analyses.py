@@ -4,8 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import hist
 import numpy as np
+from click.testing import CliRunner
 from ruamel.yaml import YAML
+
+from vcb_coffea.cli import main
 
 DATA = Path(__file__).parent / "data"
 TINY_CLASSIFIER = {
@@ -17,6 +21,25 @@ TINY_CLASSIFIER = {
     "class_layers": 1,
     "epochs": 2,
     "batch_size": 32,
+}
+COMPACT = {"sophon": "compact", "sophon_ak4": "compact"}
+_SMALL = {"folds": 2, "assignment": {"width": 4, "epochs": 1}}
+# Settings under which a few hundred events run in seconds.
+QUICK = {
+    "models": COMPACT,
+    "boosted": {
+        "d_bc_edges": [0, 0.05, 0.9, 1],
+        "score_edges": [0, 0.2, 0.5, 1],
+        "classifier": _SMALL,
+    },
+    "resolved": {"score_edges": [0, 0.1, 0.5, 1], "min_tags": 2, "classifier": _SMALL},
+    "fit": {
+        "luminosities": [140],
+        "min_effective_events": 0,
+        "toys": {"count": 0},
+        "measurement": {"enabled": False},
+        "shape": {"enabled": False},
+    },
 }
 SHARED_CROSS_SECTIONS = {
     "ttbar": 40,
@@ -62,16 +85,27 @@ def vcb(*arguments, expect=0, **options):
     return done.stdout + done.stderr
 
 
+def invoke(*arguments, expect=0):
+    """The same in this process, which is quicker."""
+    result = CliRunner().invoke(main, list(map(str, arguments)))
+    assert result.exit_code == expect, result.output
+    return result.output
+
+
+def values_like(histogram, model):
+    """Its values, with each axis of names in the order that `model` has."""
+    values = histogram.values()
+    for position, (axis, wanted) in enumerate(zip(histogram.axes, model.axes, strict=True)):
+        if isinstance(axis, hist.axis.StrCategory):
+            assert sorted(axis) == sorted(wanted)
+            values = values.take([axis.index(name) for name in wanted], position)
+    return values
+
+
 def assert_same_channel(one, other, rtol=1e-9):
     assert set(one) == set(other)
-    for name in one:
-        left, right = one[name], other[name]
-        found = right.values()
-        if "dataset" in left.axes.name:
-            names = list(left.axes["dataset"])
-            assert sorted(names) == sorted(right.axes["dataset"])
-            found = found[[right.axes["dataset"].index(sample) for sample in names]]
-        scale = np.abs(left.values()).max()
+    for name, left in one.items():
+        found, scale = values_like(other[name], left), np.abs(np.nan_to_num(left.values())).max()
         np.testing.assert_allclose(found, left.values(), rtol, 1e-12 * scale, err_msg=name)
 
 

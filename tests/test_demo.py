@@ -12,6 +12,10 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
+import vcb_coffea as vcb
+from vcb_coffea.errors import ConfigError
+from vcb_coffea.pipeline.run import declared
+
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 # Loaded by the command and by each of its workers.
@@ -62,22 +66,50 @@ def test_the_demo_ran_from_the_wheel_and_says_what_it_is(folder, results):
     assert list((folder / "vcb-demo/tagged").rglob("*.parquet"))
     for output in ("results.json", "report.html"):
         text = (folder / "vcb-demo" / output).read_text()
-        for words in ("compact_sophon_ak4", "Compact taggers", "Small samples"):
+        for words in ("compact_sophon_ak4", "Compact taggers", "thinned"):
             assert words in text
 
 
-def test_the_demo_gives_the_precision_that_the_readme_states(results):
-    rows = re.findall(
-        r"^\| (Boosted|Resolved|Combined) \| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \|",
-        (ROOT / "README.md").read_text(),
-        re.M,
-    )
+def test_the_reference_gives_the_precision_that_the_readme_states(folder):
+    results = json.loads((folder / "vcb-reference/results.json").read_text())
+    readme = (ROOT / "README.md").read_text()
+    rows = re.findall(r"^\| (Boosted|Resolved|Combined)((?: \| [\d.]+)+) \|$", readme, re.M)
     assert len(rows) == 3
-    for fit, *stated in rows:
-        found = [
-            results["precision"][fit.lower()][lumi]["total"] for lumi in ("140", "450", "3000")
-        ]
-        assert found == pytest.approx(list(map(float, stated)), rel=0.02)
+    for fit, stated in rows:
+        low, high = (results["measurement"][fit.lower()][key] for key in ("140", "3000"))
+        found = [low["total"], high["total"], high["without_mc_stat"], high["as_in_paper"]]
+        assert found == pytest.approx(list(map(float, stated.split("|")[1:])), rel=0.03)
+
+
+def test_the_reference_histograms_are_those_of_todays_processors():
+    reference = vcb.Analysis.load(ROOT / "reference/analysis.yml")
+    stored = vcb.AnalysisHistograms.load(ROOT / "reference/histograms.zip")
+    setup, codes = declared(reference)
+    for name, code in codes.items():
+        now, then = code.make(setup, name).layout, stored.channels[name].layout
+        assert {n: r.axes for n, r in now.regions.items()} == {
+            n: r.axes for n, r in then.regions.items()
+        }
+        assert set(now.variations) <= set(then.variations)
+    with pytest.raises(ConfigError, match="only the fits can be changed"):
+        vcb.fit_reference("unused", {"selection": {"jet": {"min_pt": 30}}})
+
+
+def test_the_demo_has_real_sensitivity(results):
+    assert results["measurement"]["combined"]["3000"]["total"] < 0.2
+    assert {one["method"] for one in results["tagging"].values()} == {"weighted"}
+
+
+@pytest.mark.parametrize(
+    ("table", "fit", "luminosity"),
+    [("precision", "combined", "3000"), ("measurement", "boosted", "140")],
+)
+def test_plain_cabinetry_gives_the_demos_error(folder, results, table, fit, luminosity):
+    quoted = results[table][fit][luminosity]
+    command = [Path(sys.executable).with_name("cabinetry"), "fit", quoted["workspace"]]
+    done = subprocess.run(command, cwd=folder / "vcb-demo", capture_output=True, text=True)
+    error = re.search(r" mu +=.* \+/- (\S+)", done.stdout + done.stderr)[1]
+    assert float(error) == pytest.approx(2 * quoted["total"], rel=0.05)
 
 
 def test_bundled_files_stay_within_their_limits():
@@ -85,7 +117,8 @@ def test_bundled_files_stay_within_their_limits():
         return sum(f.stat().st_size for f in (ROOT / folder).rglob("*") if f.is_file()) / 1e6
 
     assert megabytes("models") < 5
-    assert megabytes("models") + megabytes("demo") < 30
+    reference = (ROOT / "reference/histograms.zip").stat().st_size / 1e6
+    assert reference + sum(map(megabytes, ("models", "demo", "examples"))) < 40
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

@@ -5,6 +5,7 @@ import glob
 import os
 import posixpath
 import uuid
+import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -66,10 +67,26 @@ def exists(location: Location) -> bool:
     return bool(fs.exists(path))
 
 
-def read_bytes(location: Location) -> bytes:
+def _opened(location: Location) -> Any:
     fs, path = filesystem(location)
-    with fs.open(path, "rb") as stream:
+    # XRootD gives the same OSError for a missing file as for a server that is down.
+    if is_url(location) and not fs.exists(path):
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(location))
+    return fs.open(path, "rb")
+
+
+def read_bytes(location: Location) -> bytes:
+    with _opened(location) as stream:
         return bytes(stream.read())
+
+
+def checksum(location: Location) -> int:
+    """The CRC-32 of a file of any size."""
+    crc = 0
+    with _opened(location) as stream:
+        while block := stream.read(2**24):
+            crc = zlib.crc32(block, crc)
+    return crc
 
 
 def write_bytes(location: Location, content: bytes) -> None:

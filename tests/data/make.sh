@@ -1,5 +1,6 @@
 #!/bin/sh
 # Remakes the Delphes files in this folder. Run it here, after `vcb simulate --setup`.
+# All but truth.root are from release 0.1.0, and tests rely on their having no hadrons.
 set -eu
 work=$(mktemp -d)
 fixture() {
@@ -17,5 +18,6 @@ fixture hww resonances -n 15 --pt 450,900 --mass 100,150 --decays ww
 fixture top_jets top_jets -n 40 --pt 280,inf
 fixture qcd qcd -n 40 --pt 300,inf
 fixture b_mesons b_mesons -n 300
+fixture truth ttbar -n 30 --pt 200,inf --lepton-pt 25 --enrich resolved
 cat "$work/samples.yml"
 rm -r "$work"

@@ -2,12 +2,13 @@ import shutil
 
 import pytest
 import uproot
-from analyses import DATA, assert_same_histograms, vcb
+from analyses import DATA, assert_same_histograms, invoke, vcb
 
 from vcb_coffea.errors import BadFileError, InputError, VcbError
+from vcb_coffea.pipeline.check import check_analysis
 from vcb_coffea.resources import bundled
 from vcb_coffea.sources.detect import probe
-from vcb_coffea.training.provenance import write_provenance
+from vcb_coffea.tagging.provenance import EventSources, write_provenance
 
 
 def truncated(folder):
@@ -32,6 +33,7 @@ def test_a_bad_file_stops_the_run_unless_it_is_skipped(baseline, fill, tmp_path,
     spoil(tmp_path)
     out = baseline.copy_of_output(tmp_path / "out")
     analysis = baseline.with_files(wjets=[DATA / "wjets.root", tmp_path / "bad.root"])
+    assert "bad.root" in check_analysis(analysis).problems[0]
     with pytest.raises(VcbError, match=r"bad\.root"):
         fill(analysis, out)
     assert len(list(out.glob("tagged/*/*.parquet"))) == 3
@@ -52,26 +54,12 @@ def test_a_file_with_no_entries_is_fine_but_an_empty_sample_is_not(
         fill(baseline.with_files(wjets=[empty]), out)
 
 
-def test_the_same_events_cannot_enter_twice(baseline, fill, tmp_path):
-    out = baseline.copy_of_output(tmp_path / "out")
-    copy = shutil.copy(DATA / "wjets.root", tmp_path / "copy.root")
-    for twin in (copy, baseline.out / "tagged/wjets.*/*.parquet"):
-        with pytest.raises(InputError, match="count twice"):
-            fill(baseline.with_files(wjets=[DATA / "wjets.root", twin]), out)
-
-
 def test_a_taggers_training_events_cannot_be_analysed(baseline, fill, tmp_path):
     own = shutil.copytree(bundled("models") / "compact_sophon", tmp_path / "tagger")
-    write_provenance(str(own), [probe(str(DATA / "wjets.root")).file_id], {})
+    write_provenance(str(own), EventSources.of([probe(str(DATA / "wjets.root")).file_id]), {})
     out = baseline.copy_of_output(tmp_path / "out")
     with pytest.raises(InputError, match=r"wjets\.root: models\.sophon was trained on this file"):
         fill(baseline.analysis(models={"sophon": str(own)}), out)
-
-
-def test_a_signal_sample_needs_signal(baseline, fill, tmp_path):
-    swapped = baseline.with_files(ttbar_cb=[DATA / "wjets.root"], wjets=[DATA / "ttbar_cb.root"])
-    with pytest.raises(InputError, match="ttbar_cb: has `role: signal`, but no W → bc"):
-        fill(swapped, baseline.copy_of_output(tmp_path / "out"))
 
 
 def test_data_is_counted_and_never_skipped(baseline, fill, tmp_path):
@@ -82,7 +70,9 @@ def test_data_is_counted_and_never_skipped(baseline, fill, tmp_path):
     )
     in_window = baseline.histograms.channels["boosted"]["cutflow"].project("dataset", "step")
     expected = in_window["wjets", "mass_window"].value / 25_000 * 60
-    assert fill(analysis, out).channels["boosted"]["observed"].sum() == pytest.approx(expected)
+    assert fill(analysis, out, unblind=True).channels["boosted"]["observed"].sum() == pytest.approx(
+        expected
+    )
     lacking = analysis.changed(samples={"wjets": {"files": [*data, str(tmp_path / "gone.root")]}})
     with pytest.raises(InputError, match="a data file cannot be skipped"):
         fill(lacking, out, skip_bad_files=True)
@@ -91,7 +81,7 @@ def test_data_is_counted_and_never_skipped(baseline, fill, tmp_path):
 def test_the_error_is_short_and_the_traceback_is_behind_a_flag(tmp_path):
     truncated(tmp_path)
     arguments = "tag", tmp_path / "bad.root", "-o", tmp_path / "out", "--workers", 0
-    error = vcb(*arguments, expect=1).partition("Error: ")[2]
+    error = invoke(*arguments, expect=1).partition("Error: ")[2]
     assert error.startswith(f"{tmp_path}/bad.root: truncated")
     assert len(error.splitlines()) == 2
     assert BadFileError.__name__ in vcb("--debug", *arguments, expect=1)

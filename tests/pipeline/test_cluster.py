@@ -7,12 +7,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from analyses import assert_same_histograms, command, vcb
+from analyses import assert_same_histograms, command, invoke
 from distributed import Client, LocalCluster
 
 from vcb_coffea import AnalysisHistograms
 from vcb_coffea.errors import ConfigError, ServerError
-from vcb_coffea.pipeline.folder import OutputFolder
 from vcb_coffea.resources import bundled
 
 # A preload script under which a worker finds nothing in one folder.
@@ -75,7 +74,6 @@ def test_a_worker_with_no_view_of_the_analysis_folder(
         models={"sophon": "tagger"},
         processors={"boosted": "own.py"},
         boosted={"classifier": {"model": "classifiers/boosted"}},
-        fit={"luminosities": [140], "toys": {"count": 0}},
     )
     (home / "analysis.yml").write_text(analysis.to_yaml())
     elsewhere.mkdir()
@@ -88,7 +86,7 @@ def test_a_worker_with_no_view_of_the_analysis_folder(
     worker = "--nthreads", 1, "--no-nanny", "--preload", "blinkers.py"
     start([*dask, "worker", address, *worker, *loopback], cwd=elsewhere)
 
-    vcb("run", "analysis.yml", "-o", "out", "--scheduler", address, cwd=home)
+    invoke("run", home / "analysis.yml", "-o", home / "out", "--scheduler", address)
     assert_same_histograms(
         AnalysisHistograms.load(home / "out/histograms.zip"), baseline.histograms
     )
@@ -97,22 +95,3 @@ def test_a_worker_with_no_view_of_the_analysis_folder(
     hidden = baseline.with_files(wjets=[shutil.copy(own_copies / "wjets.root", home)])
     with pytest.raises(ServerError, match="a Dask worker cannot see it"):
         fill(hidden, home / "out", workers=None, scheduler=address, skip_bad_files=True)
-
-
-def test_publishing_never_shows_new_results_beside_old_files(tmp_path, monkeypatch):
-    folder, new = OutputFolder(tmp_path / "out"), tmp_path / "new"
-    new.mkdir()
-    for name in ("results.json", "table.csv"):
-        (new / name).write_text("old")
-    folder.publish("fits", "one", new, last="results.json")
-
-    def killed(location, content, write=sys.modules["vcb_coffea.files"].write_bytes):
-        if location.endswith("table.csv"):
-            raise KeyboardInterrupt
-        write(location, content)
-
-    monkeypatch.setattr("vcb_coffea.files.write_bytes", killed)
-    with pytest.raises(KeyboardInterrupt):
-        folder.publish("fits", "two", new, last="results.json")
-    assert not (tmp_path / "out/results.json").exists()
-    assert folder.finished("fits", "one") is folder.finished("fits", "two") is None

@@ -4,18 +4,15 @@ import awkward as ak
 import numpy as np
 import pytest
 from analyses import DATA, assert_same_channel, assert_same_histograms
-from coffea.nanoevents import DelphesSchema
+from coffea.nanoevents import BaseSchema, DelphesSchema
 from coffea.processor import IterativeExecutor, Runner
 
 import vcb_coffea as vcb
-from vcb_coffea.pipeline import sweep
-from vcb_coffea.pipeline.subsample import even_shares
+from vcb_coffea.errors import InputError
+from vcb_coffea.pipeline.execution import map_reduce
+from vcb_coffea.pipeline.execution.subsample import even_shares
 
 SAMPLES = ("ttbar", "ttbar_cb", "wjets")
-
-
-def kept_files(baseline):
-    return {name: [baseline.out / f"tagged/{name}.*/*.parquet"] for name in SAMPLES}
 
 
 def test_other_chunks_and_workers_with_fresh_training(baseline, fill, tmp_path):
@@ -26,11 +23,9 @@ def test_other_chunks_and_workers_with_fresh_training(baseline, fill, tmp_path):
     assert len(events) == len(ak.from_parquet(str(baseline.out / "**/*.parquet")))
 
 
-def test_kept_events_in_small_blocks_and_several_trees(baseline, fill, tmp_path, monkeypatch):
-    monkeypatch.setattr(sweep, "BLOCK_ROWS", 25)
-    monkeypatch.setattr(sweep, "_TASKS_PER_TREE", 2)
-    from_kept = fill(baseline.with_files(**kept_files(baseline)), tmp_path)
-    assert_same_histograms(from_kept, baseline.histograms)
+def test_kept_events_in_small_blocks(baseline, fill, tmp_path, monkeypatch):
+    monkeypatch.setattr(map_reduce, "BLOCK_ROWS", 40)
+    assert_same_histograms(fill(baseline.on_kept_events(), tmp_path), baseline.histograms)
 
 
 @pytest.fixture(scope="module")
@@ -46,12 +41,28 @@ def test_one_pass_through_coffeas_runner(baseline, prepared, channel):
     assert_same_channel(output, baseline.histograms.channels[channel])
 
 
+@pytest.mark.parametrize("channel", ["boosted", "resolved"])
+def test_a_processor_runs_unchanged_under_coffeas_runner(baseline, prepared, channel):
+    executor = IterativeExecutor(status=False)
+    runner = Runner(executor, schema=BaseSchema, chunksize=40, format="parquet")
+    fileset = {name: [str(file)] for name, file in baseline.kept.items()}
+    output = runner(fileset, prepared.processor(channel), treename="Events")
+    assert_same_channel(output, baseline.histograms.channels[channel])
+
+
 def test_a_processor_run_by_hand(baseline, prepared):
-    analysis, inputs = prepared.setup.analysis, kept_files(baseline)
+    analysis, inputs = prepared.setup.analysis, dict(baseline.kept)
     inputs["wjets"] = DATA / "wjets.root"
     events = [vcb.open_events(inputs[name], analysis=analysis, dataset=name) for name in SAMPLES]
     output = vcb.run_processor(prepared.processor("resolved"), *events)
     assert_same_channel(output, baseline.histograms.channels["resolved"])
+
+
+def test_a_processor_refuses_events_with_other_cuts(baseline, prepared):
+    tighter = baseline.analysis(selection={"jet": {"min_pt": 40}})
+    events = vcb.open_events(baseline.kept["ttbar"], analysis=tighter, dataset="ttbar")
+    with pytest.raises(InputError, match="ttbar: has other cuts than the processor"):
+        vcb.run_processor(prepared.processor("resolved"), events)
 
 
 def test_yields_are_the_cross_section(baseline):
@@ -66,11 +77,12 @@ def test_slices_have_their_own_weights_and_a_trial_keeps_the_total(baseline, fil
         "b": {"files": str(DATA / "hww.root"), "cross_section": 5},
     }
     sliced = baseline.analysis(
-        samples={"wjets": {"files": [], "cross_section": None, "slices": slices}}
+        samples={"wjets": {"files": [], "cross_section": None, "slices": slices, "k_factor": 2}},
+        processors={"resolved": None},
     )
     trial = fill(sliced, tmp_path, max_files=1)
     cutflow = trial.channels["boosted"]["cutflow"].project("dataset", "step")
-    assert cutflow["wjets", "all"].value == pytest.approx(30_000)
+    assert cutflow["wjets", "all"].value == pytest.approx(60_000)
     assert trial.provenance["files"]["wjets/a"] == [str(DATA / "wjets.root")]
     assert any("trial" in caveat for caveat in trial.caveats)
 

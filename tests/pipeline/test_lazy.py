@@ -20,7 +20,7 @@ import dask_awkward
 import vcb_coffea as vcb
 
 analysis, out = vcb.Analysis.load(sys.argv[1]), sys.argv[2]
-prepared = vcb.prepare_analysis(analysis, out, vcb.RunOptions(workers=0, chunk_size=40))
+prepared = vcb.prepare_analysis(analysis, out, vcb.RunOptions(workers=0, chunk_size=50))
 datasets = [
     vcb.open_events(f"{out}/tagged/{name}.*/*.parquet", analysis=analysis, dataset=name, lazy=True)
     for name in analysis.samples
@@ -38,7 +38,7 @@ def test_lazy_events_give_the_same_histograms(baseline, tmp_path):
     (tmp_path / "analysis.yml").write_text(baseline.analysis().to_yaml())
     subprocess.run(
         [sys.executable, "-c", SCRIPT, tmp_path / "analysis.yml", tmp_path / "out"],
-        env=os.environ | {"PYTHONPATH": str(OVERLAY)},
+        env=os.environ | {"PYTHONPATH": os.pathsep.join([str(OVERLAY), *sys.path])},
         check=True,
     )
     lazy = vcb.AnalysisHistograms.load(tmp_path / "out/lazy.zip")

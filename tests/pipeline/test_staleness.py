@@ -1,32 +1,39 @@
-"""A stage reruns when what it depends on changes, and only then."""
+"""A stage reruns when what it depends on changes, or its output is damaged, and only then."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 
 import awkward as ak
 import pytest
+import uproot
 from analyses import DATA, assert_same_histograms
 
 import vcb_coffea as vcb
-from vcb_coffea.errors import ConfigError, InputError
+from vcb_coffea.errors import BadFileError, ConfigError
+from vcb_coffea.pipeline.cache.keys import code_of
+from vcb_coffea.pipeline.inputs.recipe import TAGGING_CODE
 from vcb_coffea.resources import bundled
-from vcb_coffea.tagging.cards import load_model, save_model
 
 STAGES = {
     "tag": "tagged/*/*.parquet",
     "regions": "stages/tag_regions.json",
-    "maps": "stages/efficiency_maps.json",
-    "boosted": "classifiers/boosted/*/model.onnx",
-    "resolved": "classifiers/resolved/*/model.onnx",
+    "responses": "stages/responses.npz",
+    "boosted": "classifiers/boosted/*/*.npz",
+    "resolved": "classifiers/resolved/*/*.npz",
     "histograms": "histograms.root",
 }
 
 
 def stamps(out):
-    return {
+    """The ROOT file is copied when only the provenance changes, but holds the time it was made."""
+    found = {
         stage: {path: path.stat().st_mtime_ns for path in out.glob(pattern)}
         for stage, pattern in STAGES.items()
     }
+    return found | {"histograms": (out / STAGES["histograms"]).read_bytes()}
 
 
 @pytest.fixture
@@ -36,7 +43,7 @@ def rerun(baseline, fill, tmp_path):
 
     def run(**changes):
         before = stamps(out)
-        fill(vcb.Analysis.load(baseline.file).changed(**changes), out)
+        run.histograms = fill(vcb.Analysis.load(baseline.file).changed(**changes), out)
         return {stage for stage, stamp in stamps(out).items() if stamp != before[stage]}
 
     run.out = out
@@ -50,87 +57,145 @@ def test_moved_inputs_and_fit_settings_rerun_nothing(rerun, own_copies):
     assert stored.provenance["files"]["ttbar"] == [str(own_copies / "ttbar.root")]
 
 
-def test_processor_code_refills_the_histograms(rerun, tmp_path):
+def test_processor_code_reruns_all_that_follows_its_cuts(rerun, tmp_path):
     own = shutil.copy(bundled("processors") / "resolved.py", tmp_path / "own.py")
     assert rerun(processors={"resolved": str(own)}) == set()
-    own.write_text(own.read_text().replace("n_tags >=", "n_tags >"))
-    assert rerun(processors={"resolved": str(own)}) == {"histograms"}
+    own.write_text(own.read_text().replace("n.tagged >=", "n.tagged >"))
+    assert rerun(processors={"resolved": str(own)}) == {"responses", "resolved", "histograms"}
+    assert not (rerun.out / "results.json").exists()
 
 
-def test_a_classifier_setting_retrains_that_classifier(rerun):
-    assert rerun(boosted={"classifier": {"epochs": 1}}) == {"boosted", "histograms"}
+def test_a_classifier_setting_retrains_that_classifier_and_keeps_the_old_one(baseline, rerun):
+    assert rerun(boosted={"classifier": {"seed": 2}}) == {"boosted", "histograms"}
+    (earlier,) = rerun.out.glob("classifiers/earlier/*")
+    named = rerun(boosted={"classifier": {"model": str(earlier)}})
+    assert named == {"histograms"}
+    assert_same_histograms(rerun.histograms, baseline.histograms)
 
 
-def test_a_cut_retags_and_leaves_no_older_events(rerun):
-    assert rerun(selection={"jet": {"min_pt": 30}}) == set(STAGES)
+def test_a_cut_within_the_margins_retags_nothing_and_one_past_them_does(rerun, fill, tmp_path):
+    cuts = {"jet": {"min_pt": 22}, "w_candidate": {"min_pt": 260, "min_msd": 55}}
+    assert rerun(selection=cuts) == set(STAGES) - {"tag"}
+    analysis = vcb.Analysis.load(rerun.out / "analysis.resolved.yml").changed(selection=cuts)
+    assert_same_histograms(rerun.histograms, fill(analysis, tmp_path / "afresh"))
+
+    before = stamps(rerun.out)["tag"]
+    looser = analysis.changed(selection={"jet": {"min_pt": 18}})
+    vcb.tag_files(
+        DATA / "wjets.root", rerun.out, analysis=looser, options=vcb.RunOptions(workers=0)
+    )
+    (new,) = stamps(rerun.out)["tag"].keys() - before.keys()
     assert len(stamps(rerun.out)["tag"]) == 3
-    assert ak.min(ak.from_parquet(str(rerun.out / "**/*.parquet")).jets.pt) >= 30
+    assert ak.min(ak.from_parquet(new).jets.pt) < 20
 
 
-@pytest.fixture
-def other_model(tmp_path):
-    model = load_model(bundled("models") / "compact_sophon")
-    changed = model.card.discriminants | {"d_bc": "bb"}
-    save_model(
-        tmp_path / "model", model.card.model_copy(update={"discriminants": changed}), model.onnx
-    )
-    return str(tmp_path / "model")
+def test_another_model_or_file_retags(baseline, tmp_path, own_copies, other_model):
+    out, file = baseline.copy_of_output(tmp_path / "out"), own_copies / "wjets.root"
+
+    def tag(**models):
+        here, analysis = vcb.RunOptions(workers=0), baseline.analysis()
+        found = vcb.tag_files(file, out, analysis=analysis, options=here, **models)
+        assert len(stamps(out)["tag"]) == 3
+        return found.new_events
+
+    assert (tag(), tag(sophon=other_model), tag(sophon=other_model), tag()) == (0, 60, 0, 60)
+
+    # Its UUID, size and date stay the same. The bytes are the file's own name, which none reads.
+    was, identity = file.stat(), uproot.open(file).file.uuid
+    file.write_bytes(file.read_bytes().replace(b".root", b".ROOT", 1))
+    os.utime(file, ns=(was.st_atime_ns, was.st_mtime_ns))
+    assert (file.stat().st_size, uproot.open(file).file.uuid) == (was.st_size, identity)
+    assert tag() == 60
+
+    shutil.copy(DATA / "qcd.root", file)
+    assert tag() == 40
 
 
-def test_another_model_or_file_retags(baseline, fill, tmp_path, own_copies, other_model):
+def test_kept_events_made_otherwise_are_refused(baseline, refused, other_model):
+    past = baseline.on_kept_events(selection={"jet": {"min_pt": 18}})
+    refused(past, r"needs selection\.jet\.min_pt = 18, but these events reach only to 20")
+    refused(baseline.on_kept_events(selection={"muon": {"min_pt": 30}}), "were made with 24")
+    other = baseline.on_kept_events(models={"sophon": str(other_model)})
+    refused(other, r"made with compact_sophon .*models\.sophon is")
+
+
+def test_a_flipped_bit_in_a_tagged_inputs_metadata_is_refused(baseline, refused, tmp_path):
+    content = bytearray(baseline.kept["wjets"].read_bytes())
+    content[content.index(b'"sum_weights": 6') + 15] ^= 1
+    (tmp_path / "flipped.parquet").write_bytes(content)
+    flipped = baseline.on_kept_events(samples={"wjets": {"files": f"{tmp_path}/flipped.parquet"}})
+    refused(flipped, r"flipped\.parquet: damaged")
+    with pytest.raises(BadFileError, match="damaged"):
+        vcb.open_events(tmp_path / "flipped.parquet")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"selection": {"w_candidate": {"max_msd": 100}}}, "w_candidate.max_msd = 110"),
+        ({"tag_regions": {"efficiencies": {"b1": 0.4}}}, "efficiencies.b1 = 0.6"),
+        (
+            {"tag_regions": {"thresholds": dict.fromkeys(["b1", "b2", "c1", "c2"], 1)}},
+            "thresholds.b1",
+        ),
+        ({"boosted": {"min_jet_dr": 1.2}}, "min_jet_dr = 0.8"),
+        ({"boosted": {"max_jets": 3}}, "a classifier of 5 jets"),
+    ],
+)
+def test_a_named_classifier_for_other_events_is_refused(baseline, refused, changes, message):
+    refused(baseline.on_kept_events(processors={"resolved": None}, **changes), message)
+
+
+def test_a_named_classifier_for_another_tagger_is_refused(baseline, refused, shared):
+    probe = {"sophon_ak4": str(shared / "probe_models/sophon_ak4.onnx")}
+    analysis = baseline.analysis(models=probe, fit={"weighting": {"enabled": False}})
+    refused(analysis, "was trained with sophon_ak4 = ")
+
+
+def test_whatever_is_damaged_is_made_again(baseline, tmp_path):
     out = baseline.copy_of_output(tmp_path / "out")
-    analysis = baseline.with_files(wjets=[own_copies / "wjets.root"]).changed(
-        models={"sophon": other_model}
-    )
-    before = set(stamps(out)["tag"])
-    fill(analysis, out)
-    retagged = set(stamps(out)["tag"])
-    assert len(retagged) == len(retagged - before) == 3
-    shutil.copy(DATA / "qcd.root", own_copies / "wjets.root")
-    fill(analysis, out)
-    now = set(stamps(out)["tag"])
-    assert (len(now), len(now - retagged)) == (3, 1)
+    patterns = "tagged/wjets*/*", "stages/tag_regions.json", "stages/responses.npz"
+    patterns += "classifiers/boosted/fold_1/*", "histograms.zip", "results.json"
+    for path in (next(out.glob(pattern)) for pattern in patterns):
+        path.write_bytes(path.read_bytes()[:100])
+    with pytest.raises(ConfigError, match=r"histograms\.zip is damaged"):
+        vcb.fit_analysis(baseline.file, out)
+    vcb.run_analysis(baseline.file, out, vcb.RunOptions(workers=0))
+    assert_same_histograms(vcb.AnalysisHistograms.load(out / "histograms.zip"), baseline.histograms)
+    assert (out / "results.json").read_text() == (baseline.out / "results.json").read_text()
 
 
-def test_kept_events_made_otherwise_are_refused(baseline, fill, tmp_path, other_model):
-    kept = baseline.with_files(ttbar=[baseline.out / "tagged/ttbar.*/*.parquet"])
-    with pytest.raises(InputError, match=r"made with selection\.jet\.min_pt = 25\.0, but"):
-        fill(kept.changed(selection={"jet": {"min_pt": 20}}), tmp_path / "out")
-    with pytest.raises(InputError, match=r"made with compact_sophon .*models\.sophon is"):
-        fill(kept.changed(models={"sophon": other_model}), tmp_path / "out")
+IMPORTED = """
+import importlib, json, sys
+found = {}
+for modules in sys.argv[1:]:
+    for name in [name for name in sys.modules if name.startswith("vcb_coffea")]:
+        del sys.modules[name]
+    for name in modules.split():
+        importlib.import_module(f"vcb_coffea.{name}")
+    found[modules] = [m.__file__ for n, m in sys.modules.items() if n.startswith("vcb_coffea.")]
+print(json.dumps(found))
+"""
 
 
-def test_a_damaged_piece_is_tagged_again(baseline, rerun):
-    piece = next(rerun.out.glob("tagged/wjets*/*.parquet"))
-    piece.write_bytes(piece.read_bytes()[:100])
-    assert rerun() == {"tag"}
-    assert_same_histograms(
-        vcb.AnalysisHistograms.load(rerun.out / "histograms.zip"), baseline.histograms
-    )
-
-
-def test_fit_alone_refuses_histograms_of_another_analysis(baseline, tmp_path):
-    out, analysis = baseline.copy_of_output(tmp_path / "out"), vcb.Analysis.load(baseline.file)
-    with pytest.raises(ConfigError, match="filled with other samples"):
-        vcb.fit_analysis(analysis.changed(samples={"ttbar": {"cross_section": 1}}), out)
-    with pytest.raises(ConfigError, match=r"0\.123 is not a bin edge"):
-        vcb.fit_analysis(analysis, out, {"fit": {"thresholds": {"d_bc": 0.123}}})
-    assert not (out / "results.json").exists()
-
-
-def test_results_are_kept_until_a_fit_setting_changes(baseline, tmp_path):
-    out = baseline.copy_of_output(tmp_path / "out")
-    (out / "workspaces").mkdir()
-    (out / "workspaces/mine.json").touch()
-
-    def fit(luminosity):
-        settings = {"luminosities": [luminosity], "min_effective_events": 0, "toys": {"count": 0}}
-        vcb.fit_analysis(baseline.file, out, {"fit": settings | {"shape": {"enabled": False}}})
-        return (out / "results.json").stat().st_mtime_ns
-
-    assert fit(100) == fit(100)
-    assert list(out.glob("workspaces/*_100.json"))
-    fit(200)
-    assert json.loads((out / "results.json").read_text())["luminosities"] == [200]
-    assert not list(out.glob("workspaces/*_100.json"))
-    assert (out / "workspaces/mine.json").exists()
+def test_a_stages_key_covers_all_the_code_that_it_imports():
+    # Each is the module that a key is made from, and then what that imports only as it runs.
+    stages = [
+        "sources.detect tagging.local serving.client",
+        "pipeline.stages.thresholds",
+        "pipeline.stages.responses",
+        "pipeline.stages.classifiers training.classifier",
+        "pipeline.stages.fill",
+        "pipeline.stages.fit report.page statistics.study",
+    ]
+    printed = subprocess.check_output([sys.executable, "-c", IMPORTED, *stages])
+    covered = {}
+    for stage, imported in json.loads(printed).items():
+        roots = TAGGING_CODE if stage == stages[0] else [f"vcb_coffea.{stage.split()[0]}"]
+        covered[stage] = code_of(*roots)
+        assert len(imported) > 10
+        assert set(imported) <= set(map(str, covered[stage]))
+    assert any(file.suffix == ".jinja" for file in covered[stages[-1]])
+    assert any(file.name == "table_b1.json" for file in covered["pipeline.stages.fill"])
+    # Or every change to a plot would tag all events again.
+    assert not any({"report", "statistics"} & set(file.parts[-3:]) for file in covered[stages[0]])

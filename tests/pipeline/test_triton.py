@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
-from analyses import DATA, assert_same_histograms, command, vcb
+from analyses import DATA, TINY_CLASSIFIER, assert_same_histograms, command, vcb
 
+from vcb_coffea import Analysis
 from vcb_coffea.errors import ServerError
 from vcb_coffea.serving.environment import require_supported_system
 from vcb_coffea.serving.settings import TritonSettings
@@ -44,7 +45,13 @@ def crash(serving):
 def test_histograms_are_equal_though_the_server_crashes_and_restarts(
     baseline, fill, serve, free_port, wait_for, tmp_path
 ):
-    classifiers = "--model", baseline.out / "classifiers"
+    transformer = {"classifier": TINY_CLASSIFIER | {"assignment": None}}
+    analysis = Analysis.load(baseline.file).changed(
+        boosted=transformer, processors={"resolved": None}
+    )
+    expected = fill(analysis, local := baseline.copy_of_output(tmp_path / "local"))
+    analysis = analysis.changed(boosted={"classifier": {"model": f"{local}/classifiers/boosted"}})
+    classifiers, out = ("--model", local / "classifiers/boosted"), tmp_path / "out"
     first = serve(*classifiers)
     options = {
         "triton": TritonSettings(url=f"127.0.0.1:{free_port}", retry_seconds=600),
@@ -53,14 +60,14 @@ def test_histograms_are_equal_though_the_server_crashes_and_restarts(
         "chunk_size": 20,
     }
     with ThreadPoolExecutor(1) as pool:
-        run = pool.submit(fill, baseline.analysis(), tmp_path, **options)
-        wait_for(lambda: run.done() or any(tmp_path.rglob("*.parquet")))
+        run = pool.submit(fill, analysis, out, **options)
+        wait_for(lambda: run.done() or any(out.rglob("*.parquet")))
         crash(first)
-        tagged_before = len(list(tmp_path.rglob("*.parquet")))
+        tagged_before = len(list(out.rglob("*.parquet")))
         serve(*classifiers)
         # A classifier's score moves in its last bits with its batch, as a tagger's does.
-        assert_same_histograms(run.result(), baseline.histograms, rtol=1e-6)
-    assert 0 < tagged_before < len(list(tmp_path.rglob("*.parquet")))
+        assert_same_histograms(run.result(), expected, rtol=1e-6)
+    assert 0 < tagged_before < len(list(out.rglob("*.parquet")))
 
 
 def test_a_server_that_is_down_ends_the_run_and_is_no_bad_file(free_port, tmp_path):

@@ -12,8 +12,7 @@ from analyses import DATA, assert_same_histograms
 
 from vcb_coffea import AnalysisHistograms
 from vcb_coffea.errors import ServerError
-from vcb_coffea.pipeline.folder import OutputFolder
-from vcb_coffea.simulation.environment import VARIABLE, default_prefix
+from vcb_coffea.pipeline.cache.folder import OutputFolder
 
 # xrootd has no option to listen on loopback alone, so this narrows the address that it binds.
 LOOPBACK_ONLY = """
@@ -35,11 +34,8 @@ def listens(port):
 
 
 @pytest.fixture
-def server(start, wait_for, free_port):
+def server(programs, start, wait_for, free_port):
     """Its URL and its process."""
-    programs = default_prefix() / "bin"
-    if not (programs / "xrootd").exists() and VARIABLE not in os.environ:
-        pytest.skip("xrootd comes with `vcb simulate --setup`")
     # As root it runs as another user, who cannot enter pytest's folders.
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -78,8 +74,8 @@ def test_inputs_and_outputs_on_a_server(baseline, fill, server, tmp_path, monkey
     assert found.provenance["skipped_files"] == {f"{url}/data/gone.root": "no such file"}
 
     # A second run replaces files on the server, and removes those that it supersedes.
-    tighter = analysis.changed(selection={"jet": {"min_pt": 30}})
-    again = fill(tighter, f"{url}/out", skip_bad_files=True)
+    narrower = analysis.changed(margins={"jet_pt": 22})
+    again = fill(narrower, f"{url}/out", skip_bad_files=True)
     assert_same_histograms(AnalysisHistograms.load(f"{url}/out/histograms.zip"), again)
     assert len(OutputFolder(f"{url}/out").names("tagged")) == 3
 

@@ -1,28 +1,36 @@
 """Open files as events."""
 
-from collections.abc import Sequence
+import weakref
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 import awkward as ak
+import dask
 import numpy as np
 import vector
 
 from vcb_coffea import files
 from vcb_coffea.config.analysis import Analysis
+from vcb_coffea.config.selection import Margins, Selection
 from vcb_coffea.errors import ConfigError, InputError
-from vcb_coffea.events.arrays import with_vectors
+from vcb_coffea.events.arrays import flat, with_vectors
 from vcb_coffea.events.dataset import as_dataset, dataset_attrs
+from vcb_coffea.events.origin import common_contents
 from vcb_coffea.events.store import Header, from_parquet, read_header
 from vcb_coffea.events.tagged import TaggedChunk, join
 from vcb_coffea.events.totals import Totals
-from vcb_coffea.pipeline.inputs import expand_given, is_tagged
-from vcb_coffea.pipeline.kept import refuse_repeats
-from vcb_coffea.pipeline.recipe import TagRecipe, recipe_key
-from vcb_coffea.pipeline.shelf import Piece
+from vcb_coffea.pipeline.cache.keys import digest
+from vcb_coffea.pipeline.cache.tagged_store import TaggedFile
+from vcb_coffea.pipeline.inputs.files import is_tagged
+from vcb_coffea.pipeline.inputs.recipe import TagRecipe, checksums_in
+from vcb_coffea.pipeline.inputs.repeats import refuse_same_entries, refuse_same_events
 from vcb_coffea.resources import bundled
 from vcb_coffea.sources import delphes
 from vcb_coffea.sources.detect import probe, tag_chunk
+from vcb_coffea.sources.patterns import expand_given
 from vcb_coffea.tagging.inference import Backend
 from vcb_coffea.tagging.inputs import FEATURES, LARGE_R_SCALE_PT
 
@@ -42,30 +50,66 @@ def _tag(url: str, recipe: TagRecipe) -> TaggedChunk:
     return join([tag_chunk(job, file.kind, part, written) for part in file.chunks(0, file.entries)])
 
 
-def _check_alike(headers: dict[str, Header]) -> None:
-    refuse_repeats(Piece(url, header) for url, header in headers.items())
-    kinds = {
-        (recipe_key(header.origin.recipe.model_copy(update={"code": ""})), header.channels): url
-        for url, header in headers.items()
-    }
+def _check_alike(headers: dict[str, Header], in_memory: dict[str, TaggedChunk]) -> None:
+    tagged = [TaggedFile(url, header) for url, header in headers.items()]
+    refuse_same_entries(tagged)
+    kinds = {}
+    for url, header in headers.items():
+        models = {role: model.identity for role, model in header.origin.recipe.models.items()}
+        kinds[digest(models, header.stored_scores, header.channels)] = url
     if len(kinds) > 1:
         one, other = list(kinds.values())[:2]
         raise InputError(f"{one} and {other} differ in their cuts, models or channels")
+    if all(header.contents.is_simulated for header in headers.values()):
+        refuse_same_events(tagged, {url: flat(one.events.id) for url, one in in_memory.items()})
 
 
-def _partition(url: str) -> ak.Array:
-    return with_vectors(_read(url).without_margins().events)
+def _common_cuts(headers: dict[str, Header]) -> Selection:
+    cuts = {header.contents.selection: url for url, header in headers.items()}
+    if len(cuts) > 1:
+        one, other = list(cuts.values())[:2]
+        raise InputError(f"{one} and {other} differ in their cuts; give the `analysis` to apply")
+    return next(iter(cuts))
 
 
-def _open_lazily(headers: dict[str, Header], dataset: str | None) -> Any:
+def _partition(url: str, selection: Selection, margins: bool, names: tuple[str, ...]) -> ak.Array:
+    chunk = _read(url).with_cuts(selection, url).with_variations(names)
+    return with_vectors((chunk if margins else chunk.without_margins()).events)
+
+
+def _open_lazily(
+    headers: dict[str, Header], selection: Selection, dataset: str | None, margins: bool
+) -> Any:
     import dask_awkward
 
-    first = next(iter(headers.values()))
-    totals = sum((header.totals for header in headers.values()), Totals())
-    layout = _partition(next(iter(headers))).layout.to_typetracer(forget_length=True)
-    attrs = dataset_attrs(dataset, totals, first.channels, first.contents)
+    # The cutflow follows the cuts, and only the events can tell how.
+    totals = Totals()
+    for url, header in headers.items():
+        is_as_tagged = header.contents.selection == selection
+        totals += header.totals if is_as_tagged else _read(url).with_cuts(selection, url).totals
+    contents = common_contents([header.contents for header in headers.values()])
+    changes = {"selection": selection} | ({} if margins else {"margins": Margins.at(selection)})
+    channels = next(iter(headers.values())).channels
+    attrs = dataset_attrs(dataset, totals, channels, contents.model_copy(update=changes))
+    read = partial(_partition, selection=selection, margins=margins, names=contents.variations)
+    layout = read(next(iter(headers))).layout.to_typetracer(forget_length=True)
     meta = ak.Array(layout, behavior=vector.backends.awkward.behavior, attrs=attrs)
-    return dask_awkward.from_map(_partition, list(headers), label="tagged-events", meta=meta)
+    return dask_awkward.from_map(read, list(headers), label="tagged-events", meta=meta)
+
+
+# For events as `open_events` gave them, the same with their margins, which shifts need.
+_with_margins: dict[int, tuple[Any, Callable[[], Any]]] = {}
+
+
+def _state(events: Any) -> Any:
+    """Changes when a field is set."""
+    return events.name if dask.is_dask_collection(events) else id(events.layout)
+
+
+def with_margins(events: Any) -> Any:
+    """The same events with their margins, if they are just as `open_events` gave them."""
+    state, reopen = _with_margins.get(id(events), (None, None))
+    return reopen() if reopen and state == _state(events) else events
 
 
 def open_events(
@@ -75,39 +119,61 @@ def open_events(
     sophon: files.Location | None = None,
     sophon_ak4: files.Location | None = None,
     dataset: str | None = None,
+    margins: bool = False,
     lazy: bool = False,
 ) -> ak.Array:
-    """Paths, URLs or globs of any supported format, as tagged events with vector behaviour.
+    """Files of any supported format, as tagged events with vector behaviour.
 
-    ROOT files are selected and tagged here and now, with the cuts and models of `analysis`, or
-    the paper's; `sophon` and `sophon_ak4` replace the models. Tagged Parquet files must have been
-    made with whichever of those you give. `dataset` names the sample, or `sample/slice`, as
-    which a processor normalises the events. `lazy` gives a dask-awkward array of Parquet files.
+    Args:
+        inputs: Paths, URLs or globs. ROOT files are selected and tagged here and now.
+        analysis: Whose cuts and models to use. The default is the cuts that tagged files were
+            made with, and else the paper's.
+        sophon: Another large-R tagger. Tagged files must have been made with any that you give.
+        sophon_ak4: Another small-R tagger.
+        dataset: The sample, or `sample/slice`, as which a processor normalises the events.
+        margins: Also give the jets and events that are kept beyond the cuts.
+        lazy: Give a dask-awkward array, which only tagged Parquet files can be.
+
+    >>> events = open_events(demo_analysis().samples["ttbar_cb"].parts["resolved"].files[0])
+    >>> bool(ak.all(events.is_wcb)), bool(ak.min(events.jets.pt) >= 25)
+    (True, True)
     """
     urls = expand_given(inputs)
-    recipe = TagRecipe.of(analysis, sophon, sophon_ak4)
     if lazy and find_spec("dask_awkward") is None:
         raise ConfigError("lazy events need vcb-coffea's `dask-awkward` extra")
     if lazy and not all(map(is_tagged, urls)):
         raise InputError("only tagged Parquet files open lazily; make them with `vcb tag`")
 
+    headers = {url: read_header(url) for url in urls if is_tagged(url)}
+    recipe = TagRecipe.of(analysis, sophon, sophon_ak4).following(checksums_in(headers.values()))
     tagged = {url: _tag(url, recipe) for url in urls if not is_tagged(url)}
-    headers = {url: Header.of(tagged[url]) if url in tagged else read_header(url) for url in urls}
+    headers = {url: headers.get(url) or Header.of(tagged[url]) for url in urls}
+    selection = analysis.selection if analysis else _common_cuts(headers)
     if analysis or sophon or sophon_ak4:
         for url, header in headers.items():
-            recipe.check(header, url)
-    _check_alike(headers)
+            replace(recipe, selection=selection).check(header, url)
+    _check_alike(headers, tagged)
     if lazy:
-        return _open_lazily(headers, dataset)
-    return as_dataset(
-        join([tagged.get(url) or _read(url) for url in urls]).without_margins(), dataset
-    )
+        opened = partial(_open_lazily, headers, selection, dataset)
+        events, reopen = opened(margins), partial(opened, True)
+    else:
+        whole = join([(tagged.get(url) or _read(url)).with_cuts(selection, url) for url in urls])
+        events = as_dataset(whole if margins else whole.without_margins(), dataset)
+        reopen = partial(as_dataset, whole, dataset)
+    _with_margins[id(events)] = _state(events), reopen
+    weakref.finalize(events, _with_margins.pop, id(events), None)
+    return events
 
 
 def jet_constituents(file: files.Location, entry: int, *, large_r: bool = False) -> ak.Array:
     """Every jet of one Delphes event, with the `constituents` that a tagger would be given.
 
     Each constituent has its four-vector in GeV and the tagger's 17 input `features`.
+
+    Args:
+        file: A Delphes file's path or URL.
+        entry: The event's number in that file, as a tagged event's `entry` gives it.
+        large_r: Give the large-R jets, in place of the small-R ones.
     """
     opened = probe(files.absolute(file))
     if opened.kind != "delphes" or not 0 <= entry < opened.entries:

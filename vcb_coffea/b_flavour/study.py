@@ -18,7 +18,7 @@ from vcb_coffea.b_flavour.power import Calibration, Estimate, Floats, Performanc
 from vcb_coffea.b_flavour.tracks import CLASSES, FEATURES, Mesons, read_mesons
 from vcb_coffea.config.base import Section
 from vcb_coffea.errors import InputError
-from vcb_coffea.pipeline.inputs import expand_given
+from vcb_coffea.sources.patterns import expand_given
 from vcb_coffea.tagging.cards import Inputs, Model, ModelCard, save_model
 from vcb_coffea.tagging.inference import Backend, predict
 from vcb_coffea.training.batches import Examples

@@ -54,6 +54,10 @@ _TAGGING = (
     ),
 )
 
+unblind_option = click.option(
+    "--unblind", is_flag=True, help="Show the data in signal-enriched bins, and fit |Vcb| to them."
+)
+
 
 def _with(options: tuple[Callable[[Any], Any], ...], command: Command) -> Command:
     for option in reversed(options):

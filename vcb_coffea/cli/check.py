@@ -11,7 +11,8 @@ from vcb_coffea.cli._options import cluster_options, run_options
 def command(analysis: str, **options: Any) -> None:
     """Check an analysis file and its inputs without running it.
 
-    Opens every file, loads the models and processors, and lists all that is wrong.
+    Runs the tagging and the processors on the first events of every file, reads the fit files, and
+    lists what is wrong.
 
     \b
     Example:

@@ -2,6 +2,9 @@ from typing import Any
 
 import click
 
+from vcb_coffea.cli._options import unblind_option
+from vcb_coffea.cli.run import show
+
 
 @click.command()
 @click.argument("analysis")
@@ -13,6 +16,7 @@ import click
 @click.option("--inject-vcb", type=float, help="The true |Vcb| of Asimov data and toys.")
 @click.option("--inject-lambda", type=float, help="The true scale factor of the D_bc efficiency.")
 @click.option("--toys", type=int, help="Pseudo-experiments for each fit.")
+@unblind_option
 def command(
     analysis: str,
     output: str,
@@ -23,6 +27,7 @@ def command(
     inject_vcb: float | None,
     inject_lambda: float | None,
     toys: int | None,
+    unblind: bool,
 ) -> None:
     """Redo the fits and the report of an analysis.
 
@@ -36,8 +41,7 @@ def command(
       vcb fit analysis.yml -o out --d-bc 0.9 --luminosity 300
       vcb fit analysis.yml -o out --inject-vcb 0.05 --inject-lambda 0.8
     """
-    from rich.console import Console
-
+    from vcb_coffea.pipeline.options import RunOptions
     from vcb_coffea.pipeline.run import fit_analysis
 
     def given(**values: Any) -> dict[str, Any]:
@@ -49,5 +53,4 @@ def command(
         inject=given(vcb=inject_vcb, lambda_bc=inject_lambda),
         toys=given(count=toys),
     )
-    Console().print(fit_analysis(analysis, output, {"fit": overrides}))
-    click.echo(f"Report: {output.rstrip('/')}/report.html")
+    show(fit_analysis(analysis, output, {"fit": overrides}, RunOptions(unblind=unblind)), output)

@@ -18,13 +18,15 @@ def command(output: str) -> None:
 
     from rich.console import Console
 
-    from vcb_coffea.pipeline.folder import OutputFolder
+    from vcb_coffea.pipeline.execution.context import open_context
+    from vcb_coffea.pipeline.paper import run_paper
+    from vcb_coffea.pipeline.stages.fit import RESULTS, refuse_analysis_folder
+    from vcb_coffea.pipeline.stages.histograms import FIT_STAGE
     from vcb_coffea.report.result_tables import beside_paper
-    from vcb_coffea.statistics.paper import run_paper
 
-    folder = OutputFolder(output)
-    with folder.locked(), tempfile.TemporaryDirectory() as scratch:
+    with open_context(output, None) as context, tempfile.TemporaryDirectory() as scratch:
+        refuse_analysis_folder(context)
         results = run_paper(Path(scratch))
-        folder.publish("fits", "paper", Path(scratch), last="results.json")
+        context.publish_folder(FIT_STAGE, "paper", Path(scratch), last=RESULTS)
     Console().print(results, beside_paper(results))
     click.echo(f"Report: {output.rstrip('/')}/report.html")

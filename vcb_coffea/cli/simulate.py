@@ -26,7 +26,7 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 )
 @click.option("--energy", type=float, metavar="TEV", help="13, 13.6 or 14.  [default: 13]")
 @click.option("--lepton-pt", default=0.0, help="Keep only events with an e or μ above this pT.")
-@click.option("--mass", metavar="LOW,HIGH", help="Masses of resonances.  [default: 15,500]")
+@click.option("--mass", metavar="GEV", help="The H± mass, or LOW,HIGH of resonances (15,500).")
 @click.option("--mass-over-pt", type=float, help="Limit a resonance's mass; 0.35 suits one jet.")
 @click.option("--decays", metavar="MIX", help="sophon (default), sophon_ak4, or as bc=2,bb=1.")
 @click.option("--lhe", type=_FILE, help="A Les Houches file, plain or .gz, for the process lhe.")
@@ -34,7 +34,7 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 @click.option("--card", type=_FILE, help="A Delphes card in place of ours.")
 @click.option("--pile-up", default=0.0, help="Mean pile-up, also with --card.  [default: 0]")
 @click.option("--full", is_flag=True, help="Write every generated particle and every leaf.")
-@click.option("--seed", default=0, show_default=True)
+@click.option("--seed", default=0, show_default=True, help="Another gives independent events.")
 @click.option("--events-per-job", type=click.IntRange(1, 100_000), default=2000, show_default=True)
 @click.option("--workers", type=click.IntRange(1, 1024), help="[default: one a core]")
 @click.option("--environment", type=_FOLDER, help="Pythia and Delphes; or VCB_SIMULATION_ENV.")
@@ -52,7 +52,8 @@ def command(
     """Make samples with Pythia 8 and Delphes. Repeat a command to resume it.
 
     \b
-    PROCESS is, for an analysis: ttbar, tw, ww, ttbar_cb, tw_cb, ww_cb, wjets, lhe;
+    PROCESS is, for an analysis: ttbar, tw, ww, ttbar_cb, tw_cb, ww_cb, wjets,
+    ttbar_hplus, lhe;
     to train taggers: resonances, top_jets, qcd, b_mesons.
 
     \b
@@ -61,6 +62,7 @@ def command(
       vcb simulate ttbar -n 10000 --pt 0,150,250,inf --w-decay cq,uq
       vcb simulate ttbar_cb -n 10000
       vcb simulate ttbar -n 10000 --enrich resolved --energy 14 -o enriched
+      vcb simulate ttbar_hplus -n 10000 --mass 130 --enrich resolved
       vcb simulate lhe --lhe unweighted_events.lhe.gz --name tw
       vcb simulate resonances -n 1e5 --pt 200,800 --mass 40,200 --mass-over-pt 0.35
     """

@@ -32,7 +32,7 @@ def command(
       vcb tag 'root://host//store/tt/*.root' -o out --sophon compact --sophon-ak4 compact
     """
     from vcb_coffea.config.analysis import Analysis
-    from vcb_coffea.pipeline.tag import tag_files
+    from vcb_coffea.pipeline.stages.tag import tag_files
 
     tagged = tag_files(
         inputs,
@@ -44,7 +44,9 @@ def command(
     )
     for url, reason in tagged.skipped.items():
         click.echo(f"Skipped {url}: {reason}", err=True)
-    headers = [piece.header for pieces in tagged.pieces.values() for piece in pieces]
+    headers = [part.header for parts in tagged.files.values() for part in parts]
+    if (sophon or sophon_ak4 or options["triton"]) and all(h.stored_scores for h in headers):
+        click.echo("No tagger was run: these files hold their own scores.", err=True)
     read, kept = sum(h.totals.n_events for h in headers), sum(h.rows for h in headers)
     click.echo(
         f"Kept {kept:,} of {read:,} events in {output.rstrip('/')}/tagged "

@@ -1,11 +1,35 @@
 """`vcb train`"""
 
 import importlib.util
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 import click
 
 from vcb_coffea.errors import ConfigError
+
+_MODEL_FILES = ("card.yml", "model.onnx", "model.pt", "training.json", "tagging_power.json")
+
+
+@contextmanager
+def _keeping_earlier_model(output: str) -> Iterator[None]:
+    """A trained network may have made a published number, so none is ever lost."""
+    from vcb_coffea import files
+    from vcb_coffea.pipeline.cache.folder import OutputFolder
+
+    folder = OutputFolder(output)
+    names = {name: name for name in _MODEL_FILES if files.exists(folder / name)}
+    place = folder.keep_copy(names, "earlier/")
+    try:
+        yield
+    finally:
+        if any(
+            files.checksum(folder / n) != files.checksum(folder / f"{place}/{n}") for n in names
+        ):
+            click.echo(f"The model that was there is now in {folder / place}")
+        elif names:
+            folder.remove(place if len(folder.names("earlier")) > 1 else "earlier")
 
 
 @click.command()
@@ -55,11 +79,6 @@ def command(
     """
     if head_layout and not weights:
         raise click.UsageError("--head-layout goes with --import")
-    if not all(importlib.util.find_spec(name) for name in ("torch", "weaver")):
-        raise ConfigError("training needs torch and weaver-core: pip install 'vcb-coffea[train]'")
-    from rich.console import Console
-
-    from vcb_coffea.b_flavour import is_flavour_recipe
     from vcb_coffea.training.recipe import is_analysis, load_recipe
 
     training_options = bool(inputs or start_from or cache or workers)
@@ -68,8 +87,19 @@ def command(
             raise click.UsageError("an analysis file names its own samples; give only -o with it")
         from vcb_coffea.pipeline.run import prepare_analysis
 
-        prepare_analysis(recipe, output)
+        prepared = prepare_analysis(recipe, output)
+        for name, reason in prepared.absent.items():
+            click.echo(f"No {name} classifier: {reason}.")
+        for name in prepared.setup.classifiers:
+            named = prepared.processor(name).settings.classifier.model
+            click.echo(f"The {name} classifier is in {named or f'{output}/classifiers/{name}'}")
         return
+
+    if not all(importlib.util.find_spec(name) for name in ("torch", "weaver")):
+        raise ConfigError("training needs torch and weaver-core: pip install 'vcb-coffea[train]'")
+    from rich.console import Console
+
+    from vcb_coffea.b_flavour import is_flavour_recipe
 
     if is_flavour_recipe(recipe):
         if not inputs or weights or start_from or cache or workers:
@@ -77,7 +107,7 @@ def command(
         from vcb_coffea.b_flavour.study import FlavourRecipe, train_flavour_tagger
 
         console = Console()
-        with console.status("Training"):
+        with _keeping_earlier_model(output), console.status("Training"):
             study = train_flavour_tagger(FlavourRecipe.named(recipe), inputs, output)
         console.print(study.table())
         return
@@ -89,16 +119,17 @@ def command(
         raise click.UsageError("give FILES to train on, or --import")
     from vcb_coffea.training.tagger import import_tagger, train_tagger
 
-    if weights:
-        model = import_tagger(chosen, weights, output, head_layout=head_layout)
-    else:
-        model = train_tagger(
-            chosen,
-            inputs,
-            output,
-            start_from=start_from,
-            cache=cache,
-            workers=workers or 1,
-            console=Console(stderr=True),
-        )
+    with _keeping_earlier_model(output):
+        if weights:
+            model = import_tagger(chosen, weights, output, head_layout=head_layout)
+        else:
+            model = train_tagger(
+                chosen,
+                inputs,
+                output,
+                start_from=start_from,
+                cache=cache,
+                workers=workers or 1,
+                console=Console(stderr=True),
+            )
     click.echo(f"Wrote the model {model.card.name} to {output}")

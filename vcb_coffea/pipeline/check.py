@@ -1,27 +1,44 @@
-"""Check an analysis and its inputs without running it."""
+"""Check an analysis by running a run's own code on the first events of each input."""
 
+import tempfile
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from vcb_coffea.channels.variations import FlavourUncertainties
+import awkward as ak
+import numpy as np
+from coffea.processor import accumulate
+from numpy.typing import NDArray
+
+from vcb_coffea import files
+from vcb_coffea.channels.processor import finish
+from vcb_coffea.channels.setup import Setup
 from vcb_coffea.config.analysis import Analysis
-from vcb_coffea.config.samples import dataset_name
-from vcb_coffea.errors import BadFileError, InputError, VcbError
-from vcb_coffea.events.store import read_header
-from vcb_coffea.events.topologies import TOPOLOGIES
-from vcb_coffea.pipeline.cluster import Cluster
-from vcb_coffea.pipeline.fit import fit_configurations
-from vcb_coffea.pipeline.inputs import dataset_files, is_tagged
-from vcb_coffea.pipeline.kept import refuse_repeats
+from vcb_coffea.config.fit_file import read_fit_files
+from vcb_coffea.errors import VcbError
+from vcb_coffea.events.dataset import as_dataset
+from vcb_coffea.events.store import from_parquet
+from vcb_coffea.histograms.channel import ChannelHistograms
+from vcb_coffea.histograms.store import AnalysisHistograms
+from vcb_coffea.pipeline.execution.context import RunContext, open_context
+from vcb_coffea.pipeline.inputs.detector import card_problems
+from vcb_coffea.pipeline.inputs.files import dataset_files, is_tagged
+from vcb_coffea.pipeline.inputs.recipe import TagRecipe
+from vcb_coffea.pipeline.inputs.samples import Samples
 from vcb_coffea.pipeline.options import RunOptions
-from vcb_coffea.pipeline.processors import read_processors
-from vcb_coffea.pipeline.recipe import TagRecipe
-from vcb_coffea.pipeline.shelf import Piece
-from vcb_coffea.pipeline.train import load_named
-from vcb_coffea.sources.delphes import describe
-from vcb_coffea.sources.detect import RootFile, probe
+from vcb_coffea.pipeline.processors import ProcessorCode
+from vcb_coffea.pipeline.run import declared, with_samples
+from vcb_coffea.pipeline.stages.classifiers import kind_of, load_named
+from vcb_coffea.pipeline.stages.fill import Processors
+from vcb_coffea.pipeline.stages.responses import find_responses
+from vcb_coffea.pipeline.stages.tag import tag_inputs
+from vcb_coffea.statistics.inputs import FitInputs
+from vcb_coffea.tagging.inference import Backend
 
-# Fewer files are opened here, which is quicker than starting a cluster.
+FIRST_ENTRIES = 200
+_TUNING_EVENTS = 500
+# Fewer files are read here, which is quicker than starting a cluster.
 _FILES_FOR_A_CLUSTER = 50
 
 
@@ -39,66 +56,88 @@ class Checked:
     problems: list[str]
 
 
-def _try_probe(url: str) -> RootFile | str:
-    try:
-        return probe(url)
-    except (BadFileError, InputError) as error:
-        return str(error)
+class _Untrained:
+    """Stands in for a classifier that the run would train."""
+
+    checksums: list[str] = []  # noqa: RUF012
+
+    def score(self, events: ak.Array, backend: Backend) -> NDArray[Any]:
+        return np.full(len(events), 0.5)
 
 
-def _probe_all(urls: list[str], options: RunOptions) -> dict[str, RootFile | str]:
-    if len(urls) < _FILES_FOR_A_CLUSTER and options.scheduler is None:
-        return {url: _try_probe(url) for url in urls}
-    with Cluster(options) as cluster:
-        futures = cluster.client.map(_try_probe, urls, pure=False)
-        return dict(zip(urls, cluster.client.gather(futures), strict=True))
+def _try_processors(
+    setup: Setup, codes: Mapping[str, ProcessorCode], samples: Samples, context: RunContext
+) -> None:
+    codes = {name: c for name, c in codes.items() if c.load().topology in samples.topologies}
+    classifiers: dict[str, Any] = {}
+    for name, code in codes.items():
+        if (processor := code.make(setup, name)).classifier is None:
+            continue
+        if processor.settings.classifier.model is None:
+            kind_of(processor, samples)
+            classifiers[name] = _Untrained()
+        else:
+            classifiers[name] = load_named(processor, samples, knows_thresholds=False).classifier
+    one_of_each = {
+        dataset: list({one.header.channels: one for one in tagged if one.header.rows}.values())
+        for dataset, tagged in samples.files.items()
+    }
+    samples = replace(samples, files=one_of_each)
+    # Efficiency weighting hides the tags from a processor, so it must be tried with that.
+    responses = find_responses(setup, codes, samples, context, _TUNING_EVENTS)
+    processors = Processors(replace(setup, classifiers=classifiers, responses=responses), codes)
+    outputs = []
+    for dataset, tagged in samples.files.items():
+        for one in tagged:
+            chunk = from_parquet(files.read_bytes(one.location), one.location)
+            chunk = chunk.with_cuts(samples.selection, one.location).rows(0, FIRST_ENTRIES)
+            outputs.append(processors.process(as_dataset(chunk, dataset)))
+    total, channels = accumulate(outputs, {}), {}
+    for name, processor in (processors.made or {}).items():
+        with codes[name].blamed():
+            channels[name] = finish(processor, total.get(name, {}))
+    _try_fit_files(setup.analysis, channels)
+
+
+def _try_fit_files(analysis: Analysis, channels: dict[str, ChannelHistograms]) -> None:
+    histograms = AnalysisHistograms(channels, dict.fromkeys(analysis.processors, ""))
+    fits = read_fit_files(analysis.fit.configurations)
+    inputs = FitInputs(
+        histograms, fits, analysis.fit, analysis.all_systematics, list(analysis.samples)
+    )
+    for name, channel in channels.items():
+        inputs.read(name, next(iter(channel.layout.regions)), False)
 
 
 def check_analysis(analysis: Analysis, options: RunOptions | None = None) -> Checked:
     """A fault of the analysis itself is raised. Those of its input files are all listed."""
-    read_processors(analysis)
-    fit_configurations(analysis)
-    FlavourUncertainties.load(analysis.flavour_tag_uncertainties)
-    for channel in TOPOLOGIES:
-        section = getattr(analysis, channel)
-        if section.classifier.model is not None:
-            load_named(section.classifier.model, channel, section.max_jets)
+    setup, codes = declared(analysis)
     listed = dataset_files(analysis, allow_missing=True)
-    recipe = TagRecipe.of(analysis)
-    to_open = [url for urls in listed.values() for url in urls if not is_tagged(url)]
-    opened = _probe_all(to_open, options or RunOptions())
+    urls = [url for own in listed.values() for url in own]
+    options = replace(options or RunOptions(), progress=False)
+    is_chosen = (options.workers, options.scheduler, options.client) != (None, None, None)
+    if len(urls) < _FILES_FOR_A_CLUSTER and not is_chosen:
+        options = replace(options, workers=0)
 
-    datasets, problems, kept = {}, [], []
-    seen: dict[int, str] = {}
-    for sample_name, sample in analysis.samples.items():
-        for part_name, part in sample.parts.items():
-            name = dataset_name(sample_name, part_name)
-            datasets[name] = summary = DatasetSummary(sample.role, part.cross_section)
-            for url in listed[name]:
-                if isinstance(file := opened.get(url), str):
-                    problems.append(file)
-                    continue
-                try:
-                    if file is None:
-                        kept.append(Piece(url, header := read_header(url)))
-                        recipe.check(header, url)
-                        kind, events = "tagged", header.totals.n_events
-                    else:
-                        kind, events = file.kind, file.entries
-                        recipe.written(kind)
-                        if (twin := seen.setdefault(file.file_id, url)) != url:
-                            problems.append(f"{url} is a copy of {twin}")
-                        if kind == "delphes" and events and not summary.events:
-                            problems += [f"{url}: {text}" for text in describe(url).problems]
-                except (BadFileError, InputError) as error:
-                    problems.append(str(error))
-                else:
-                    summary.formats[kind] += 1
-                    summary.events += events
-            if not summary.events:
-                problems.append(f"{name}: has no events")
-    try:
-        refuse_repeats(kept)
-    except VcbError as error:
-        problems.append(str(error))
+    with tempfile.TemporaryDirectory() as scratch, open_context(scratch, options) as context:
+        tagged = tag_inputs(urls, TagRecipe.of(analysis), context, FIRST_ENTRIES)
+        problems = [r if url in r else f"{url}: {r}" for url, r in tagged.skipped.items()]
+        datasets = {}
+        parts = [(one, part) for one in analysis.samples.values() for part in one.parts.values()]
+        for (sample, part), (name, own) in zip(parts, listed.items(), strict=True):
+            read = [url for url in own if url in tagged.files]
+            kinds = (
+                "tagged" if is_tagged(u) else tagged.files[u][0].header.origin.source for u in read
+            )
+            events = sum(tagged.entries[url] for url in read)
+            datasets[name] = DatasetSummary(sample.role, part.cross_section, events, Counter(kinds))
+        problems += card_problems(listed, tagged, context)
+        try:
+            if not tagged.skipped:
+                setup, samples = with_samples(setup, codes, listed, tagged, context)
+                for name in samples.simulated:
+                    datasets[name].cross_section = samples.cross_sections[name]
+                _try_processors(setup, codes, samples, context)
+        except VcbError as error:
+            problems.append(str(error).replace(f"{scratch}/", ""))
     return Checked(datasets, problems)

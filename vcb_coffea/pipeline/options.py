@@ -1,4 +1,4 @@
-"""How a run is carried out. None of this changes a result, except by leaving files out."""
+"""How a run is carried out, and how much of the input it uses and shows."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -28,6 +28,8 @@ class RunOptions:
     """For a trial: the first few files of each slice, normalised to the whole."""
     skip_bad_files: bool = False
     """Leave out files that are missing, truncated or have no tree."""
+    unblind: bool = False
+    """With a data sample: show the signal-enriched bins, and fit |Vcb|."""
     progress: bool = True
 
     def __post_init__(self) -> None:

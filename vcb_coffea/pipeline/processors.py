@@ -2,20 +2,28 @@
 
 import inspect
 import linecache
+import re
 import sys
+import traceback
 import types
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import cloudpickle
 
 from vcb_coffea import files
 from vcb_coffea.channels.processor import ChannelProcessor
+from vcb_coffea.channels.setup import Setup
 from vcb_coffea.config.analysis import SHIPPED, Analysis
-from vcb_coffea.errors import ConfigError
+from vcb_coffea.errors import ConfigError, VcbError
 from vcb_coffea.events.topologies import TOPOLOGIES
-from vcb_coffea.pipeline.keys import digest
+from vcb_coffea.pipeline.cache.keys import digest, own_imports
 from vcb_coffea.resources import bundled
+
+_UPGRADE = "a processor of release 0.1.0; see 'Upgrading from 0.1.0' in CHANGELOG.md"
 
 
 @dataclass(frozen=True)
@@ -23,13 +31,47 @@ class ProcessorCode:
     location: str
     source: str
     class_name: str | None
+    imported: str = ""
+    """A digest of the user's own modules that it imports."""
 
     @property
     def key(self) -> str:
-        return digest(self.source, self.class_name)
+        # It may derive from a shipped one.
+        shipped = sorted(bundled("processors").glob("*.py")) if "shipped_" in self.source else []
+        return digest(
+            self.source, self.class_name, self.imported, list(map(Path.read_bytes, shipped))
+        )
 
     def load(self) -> type[ChannelProcessor]:
         return _load(self)
+
+    def make(self, setup: Setup, name: str) -> ChannelProcessor:
+        with self.blamed():
+            processor = self.load()(setup, name)
+            if not processor.layout.regions:
+                raise ConfigError(f"{self.location}: declares no region")
+        return processor
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Turn a mistake in the processor into an error that gives its line."""
+        try:
+            yield
+        except (VcbError, MemoryError):
+            raise
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            lines = [
+                f", line {frame.lineno}" for frame in frames if frame.filename == self.location
+            ]
+            reason = str(error).strip().partition("\n")[0] or "it lacks `preselect` or `regions`"
+            if re.search(r"field .*'(region|prob_[bcl]|d_bc)'", reason):
+                reason += (
+                    ". Efficiency weighting replaces the tags, so cut on them with `tags`, "
+                    "TagPattern or DBc, or give the region `weighted=False`"
+                )
+            where = self.location + "".join(lines[-1:])
+            raise ConfigError(f"{where}: {type(error).__name__}: {reason}") from error
 
 
 @cache
@@ -42,6 +84,8 @@ def _load(code: ProcessorCode) -> type[ChannelProcessor]:
     try:
         exec(compile(code.source, code.location, "exec"), module.__dict__)
     except Exception as error:
+        if re.search(r"^\s+channel = ", code.source, re.M):
+            raise ConfigError(f"{code.location}: {_UPGRADE}") from error
         raise ConfigError(f"{code.location}: {type(error).__name__}: {error}") from error
     found = [
         value
@@ -55,8 +99,10 @@ def _load(code: ProcessorCode) -> type[ChannelProcessor]:
             f"{code.location}: defines {len(found)} subclasses of ChannelProcessor"
             + (f" named {code.class_name}" if code.class_name else "; name one as file.py:Class")
         )
-    if getattr(found[0], "channel", None) not in TOPOLOGIES:
-        raise ConfigError(f"{code.location}: set `channel` to 'boosted' or 'resolved' in the class")
+    if hasattr(found[0], "channel"):
+        raise ConfigError(f"{code.location}: {_UPGRADE}")
+    if getattr(found[0], "topology", None) not in TOPOLOGIES:
+        raise ConfigError(f"{code.location}: set `topology` to one of {', '.join(TOPOLOGIES)}")
     return found[0]
 
 
@@ -65,19 +111,36 @@ def read_processor(spec: str) -> ProcessorCode:
     file, colon, class_name = spec.rpartition(".py:")
     location = f"{file}.py" if colon else spec
     source = files.read_text(location).replace("\r\n", "\n")
-    return ProcessorCode(location, source, class_name.strip() if colon else None)
+    named = class_name.strip() if colon else None
+    return ProcessorCode(location, source, named, digest(own_imports(source)))
+
+
+def _shipped(name: str) -> ProcessorCode:
+    path = bundled("processors") / f"{name}.py"
+    if not path.is_file():
+        names = sorted(file.stem for file in bundled("processors").glob("*.py"))
+        raise ConfigError(f"processors.{name}: only {' and '.join(names)} are shipped")
+    return read_processor(str(path))
+
+
+def shipped_processor(name: str) -> type[ChannelProcessor]:
+    """The class of a processor that ships with the package, to derive one's own from.
+
+    Args:
+        name: "boosted" or "resolved".
+
+    >>> shipped_processor("resolved").__name__
+    'ResolvedProcessor'
+    """
+    return _shipped(name).load()
 
 
 def read_processors(analysis: Analysis) -> dict[str, ProcessorCode]:
     codes = {}
     for name, spec in analysis.processors.items():
-        if spec is None:
-            continue
-        if spec == SHIPPED and name not in TOPOLOGIES:
-            raise ConfigError(f"processors.{name}: only boosted and resolved are shipped")
-        shipped = str(bundled("processors") / f"{name}.py")
-        codes[name] = read_processor(shipped if spec == SHIPPED else spec)
-        if name in TOPOLOGIES and codes[name].load().channel != name:
-            raise ConfigError(f"processors.{name}: {spec} is for the other channel")
-        codes[name].load()
+        if spec is not None:
+            codes[name] = _shipped(name) if spec == SHIPPED else read_processor(spec)
+            topology = codes[name].load().topology
+            if name in TOPOLOGIES and topology != name:
+                raise ConfigError(f"processors.{name}: {spec} is for the other channel")
     return codes

@@ -1,9 +1,10 @@
 """A new analysis folder: an analysis file, and copies of the parts that users edit."""
 
-import shutil
+import os
 from pathlib import Path
 from typing import Literal
 
+from vcb_coffea import files
 from vcb_coffea.errors import ConfigError
 from vcb_coffea.resources import bundled
 
@@ -22,13 +23,14 @@ def create_analysis(folder: Path, kind: Literal["delphes", "ntuples", "demo"]) -
     if kind == "demo":
         demo = bundled("demo")
         head = demo / "analysis.yml"
-        sources |= {p.relative_to(demo): p for p in demo.glob("*/**/*") if p.is_file()}
+        sources |= {
+            p.relative_to(demo): p for p in demo.glob("*/*") if p.suffix in (".root", ".parquet")
+        }
     analysis = folder / "analysis.yml"
     for target in (analysis, *(folder / name for name in sources)):
-        if target.exists():
+        if os.path.lexists(target):
             raise ConfigError(f"{target} exists already, so nothing was written")
     for name, source in sources.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, folder / name)
-    analysis.write_bytes(head.read_bytes() + (_TEMPLATES / "settings.yml").read_bytes())
+        files.write_bytes(folder / name, source.read_bytes())
+    files.write_bytes(analysis, head.read_bytes() + (_TEMPLATES / "settings.yml").read_bytes())
     return analysis

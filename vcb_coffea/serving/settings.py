@@ -1,11 +1,15 @@
 """How to reach a Triton server."""
 
 import re
-from typing import Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from vcb_coffea.config.base import Section
+
+if TYPE_CHECKING:
+    from vcb_coffea.tagging.cards import Model
+    from vcb_coffea.tagging.inference import Engine
 
 _ADDRESS = re.compile(r"(\[[0-9a-fA-F:]+\]|[A-Za-z0-9][A-Za-z0-9_.-]*):([0-9]{1,5})")
 
@@ -43,3 +47,10 @@ class TritonSettings(Section):
         if not self.tls and (self.token_variable or self.root_certificates):
             raise ValueError("token_variable and root_certificates need tls: true")
         return self
+
+    def connect(self, model: "Model") -> "Engine":
+        """Wait for the server, and check that it gives this model's scores."""
+        # gRPC is slow to import, and most runs never use it.
+        from vcb_coffea.serving.client import TritonEngine
+
+        return TritonEngine(model, self)

@@ -6,8 +6,9 @@
 # pb: the yield of the paper's Table C1 over 140/fb. Boosted and resolved files are recognised by
 # content, and each channel is normalised on its own files.
 #
-# Those figures hold only for a sample that covers all triggered events. One that was filtered
-# when it was generated needs its own: triggered cross section x the filter's efficiency. If a
+# Those figures are for a sample that covers all triggered events. Boosted files that were filtered
+# on a large-R jet are recognised, and are normalised to the table's row with such a jet. Any other
+# filtered sample needs its own figure: triggered cross section x the filter's efficiency. If a
 # sample's two channels were filtered differently, give each a slice, as for wjets.
 samples:
   ttbar:

@@ -18,6 +18,9 @@ class Display:
     def __init__(self, enabled: bool) -> None:
         self._console = Console(stderr=True, quiet=not enabled, markup=False, highlight=False)
 
+    def note(self, text: str) -> None:
+        self._console.print(text, soft_wrap=True)
+
     def up_to_date(self, stage: str) -> None:
         self._console.print(f"{stage:<30} up to date")
 

@@ -10,17 +10,17 @@ from functools import cached_property
 from typing import Any, Self
 
 import cloudpickle
+import dask
 from dask.system import CPU_COUNT
 from distributed import Client, Future, KilledWorker, LocalCluster, WorkerPlugin, get_worker
 from distributed.client import FutureCancelledError
 
 from vcb_coffea.errors import ServerError
-from vcb_coffea.pipeline.keys import code_digest
+from vcb_coffea.pipeline.cache.keys import library_digest
 from vcb_coffea.pipeline.options import RunOptions
 
 _MAX_DEFAULT_WORKERS = 8
 _LOOPBACK = "127.0.0.1"
-_ALL_CODE = "**/*.py"
 
 
 class _Shared(WorkerPlugin):
@@ -31,7 +31,7 @@ class _Shared(WorkerPlugin):
 
     @cached_property
     def value(self) -> Any:
-        if self.code not in (None, code_digest(_ALL_CODE)):
+        if self.code not in (None, library_digest()):
             raise ServerError("a Dask worker has another version of vcb-coffea than this machine")
         return pickle.loads(self.payload)
 
@@ -61,6 +61,11 @@ class Cluster:
         if isinstance(error, FutureCancelledError):
             raise ServerError("the Dask scheduler was lost; run again to resume") from error
 
+    def close(self) -> None:
+        """Stop a cluster of our own. It starts again if it is needed."""
+        self._cleanup.close()
+        self.__dict__.pop("client", None)
+
     @cached_property
     def client(self) -> Client:
         options = self._options
@@ -74,6 +79,10 @@ class Cluster:
 
     def _local_cluster(self) -> LocalCluster:
         workers = self._options.workers
+        # With Dask's setting, every temporary array goes back to the system, which then takes a
+        # third of the time. It must last, as a worker that dies is started again.
+        untrimmed = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
+        self._cleanup.enter_context(dask.config.set(untrimmed))
         return LocalCluster(
             n_workers=min(CPU_COUNT, _MAX_DEFAULT_WORKERS) if workers is None else workers or 1,
             threads_per_worker=1,
@@ -101,7 +110,7 @@ class Cluster:
     def sharing(self, value: Any) -> Iterator[Callable[..., Future]]:
         """Gives a `submit` whose functions get `value` as their first argument."""
         name = f"vcb-{uuid.uuid4().hex}"
-        plugin = _Shared(value, None if self._is_ours else code_digest(_ALL_CODE))
+        plugin = _Shared(value, None if self._is_ours else library_digest())
         self.client.register_plugin(plugin, name=name)
         try:
             yield lambda function, *arguments: self.submit(_with_shared, name, function, *arguments)

@@ -1,9 +1,10 @@
 """The cuts and models that make tagged events, and whether kept events were made with them."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -16,13 +17,14 @@ from vcb_coffea.events.origin import ModelStamp, Recipe
 from vcb_coffea.events.schema import JET_SCORES
 from vcb_coffea.events.store import Header
 from vcb_coffea.files import Location
-from vcb_coffea.pipeline.keys import code_digest, digest
+from vcb_coffea.pipeline.cache.keys import code_digest, digest
 from vcb_coffea.resources import bundled
 from vcb_coffea.sources.base import TagJob
 from vcb_coffea.tagging.cards import Kind, Model, load_card, resolve_model
 from vcb_coffea.tagging.inference import Backend
-from vcb_coffea.training.provenance import seen_by
+from vcb_coffea.tagging.provenance import EventSources, training_events
 
+TAGGING_CODE = ("vcb_coffea.sources.detect", "vcb_coffea.events.store", "vcb_coffea.serving.client")
 _ROLES: dict[str, tuple[Kind, tuple[str, ...]]] = {
     "sophon": ("large_r", ("d_bc",)),
     "sophon_ak4": ("small_r", JET_SCORES),
@@ -65,9 +67,8 @@ class TagRecipe:
         )
         return replace(base, models=models)
 
-    def following(self, headers: Iterable[Header]) -> "TagRecipe":
-        """With `compact` as the weights of release 0.1.0, if some events were tagged with those."""
-        used = {model.sha256 for h in headers for model in h.origin.recipe.models.values()}
+    def following(self, used: Collection[str]) -> "TagRecipe":
+        """With `compact` as the weights of release 0.1.0, if those are among the `used` ones."""
         earlier = {role: bundled("models") / f"compact_0_1_{role}" for role in _ROLES}
         changes = {
             role: str(folder)
@@ -97,17 +98,24 @@ class TagRecipe:
             margins=self.margins,
             models=self._described if kind == "delphes" else {},
             nanoaod=self.nanoaod.model_dump(mode="json") if kind == "nanoaod" else {},
-            code=code_digest("sources/**/*.py", "events/**/*.py", "tagging/inputs.py"),
+            code=code_digest(*TAGGING_CODE),
         )
 
     def refuse_training_files(self, headers: Iterable[Header]) -> None:
         """A tagger looks better than it is on the events that it learnt from."""
         inferred = [header for header in headers if header.stored_scores is None]
         for role, (kind, _) in _ROLES.items() if inferred else ():
-            seen = seen_by(getattr(self.models, role), kind)
-            for span in (span for header in inferred for span in header.origin.entries):
-                if span.file_id in seen:
-                    raise InputError(f"{span.file}: models.{role} was trained on this file")
+            seen = training_events(getattr(self.models, role), kind)
+            for origin in (header.origin for header in inferred):
+                given = EventSources.of(
+                    (span.file_id for span in origin.entries), origin.simulation
+                )
+                if seen.overlaps(given):
+                    name = origin.entries[0].file
+                    raise InputError(f"{name}: models.{role} was trained on this file's events")
+
+    def identity_of(self, role: str) -> tuple[str, str]:
+        return self._described[role].identity
 
     def check(self, header: Header, location: str) -> None:
         """Refuse tagged events that this recipe would not have made."""
@@ -129,7 +137,14 @@ class TagRecipe:
                 )
 
 
+def checksums_in(headers: Iterable[Header]) -> set[str]:
+    """Of the taggers that made some events."""
+    return {model.sha256 for one in headers for model in one.origin.recipe.models.values()}
+
+
 def recipe_key(written: Recipe) -> str:
-    """Of all that changes the events. A model's name does not."""
+    """Of all that changes the events. A model's name does not, nor a cut within the margins."""
     models = {role: model.identity for role, model in written.models.items()}
-    return digest(written.model_dump(mode="json", exclude={"models"}), models)
+    movable = {"jet": {"min_pt"}, "w_candidate": {"min_pt", "min_msd", "max_msd"}}
+    left_out: dict[str, Any] = {"models": True, "selection": movable if written.margins else {}}
+    return digest(written.model_dump(mode="json", exclude=left_out), models)

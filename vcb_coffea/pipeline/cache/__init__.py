@@ -1,0 +1,1 @@
+"""What an output folder keeps, and whether it is up to date."""

@@ -1,0 +1,143 @@
+"""The histogram stage: every processor over every tagged event."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
+
+import awkward as ak
+import hist
+import numpy as np
+from coffea.processor import accumulate
+
+from vcb_coffea.channels.filling import PLACEMENTS
+from vcb_coffea.channels.processor import ChannelProcessor, finish
+from vcb_coffea.channels.setup import Setup
+from vcb_coffea.config.channels import ChannelSettings
+from vcb_coffea.errors import ConfigError
+from vcb_coffea.histograms.channel import ChannelHistograms, Entries
+from vcb_coffea.histograms.layout import METHODS, entry_name
+from vcb_coffea.histograms.store import AnalysisHistograms
+from vcb_coffea.pipeline.cache.keys import code_digest, digest
+from vcb_coffea.pipeline.execution.context import RunContext
+from vcb_coffea.pipeline.execution.map_reduce import map_by_sample
+from vcb_coffea.pipeline.inputs.samples import Samples
+from vcb_coffea.pipeline.processors import ProcessorCode
+
+_SHARED = "shared events"
+
+Codes = Mapping[str, ProcessorCode]
+
+
+@dataclass
+class Processors:
+    """Made once on each worker."""
+
+    setup: Setup
+    codes: Codes
+    made: dict[str, ChannelProcessor] | None = None
+
+    def process(self, events: ak.Array) -> dict[str, Any]:
+        self.made = self.made or {n: code.make(self.setup, n) for n, code in self.codes.items()}
+        output: dict[str, Any] = {}
+        placements: dict[str, Any] = {}
+        for name, processor in self.made.items():
+            if processor.has_events_in(events):
+                with self.codes[name].blamed():
+                    # A copy, so that one processor's new fields do not reach the next.
+                    own = ak.Array(events, attrs={**events.attrs, PLACEMENTS: placements})
+                    output[name] = found = processor.process(own)
+                if not isinstance(found, dict) or not all(
+                    isinstance(h, hist.Hist) for h in found.values()
+                ):
+                    location = self.codes[name].location
+                    raise ConfigError(f"{location}: `process` must return a dict of hist.Hist")
+        output[_SHARED] = {}
+        for one, other in combinations(sorted(placements), 2):
+            (ids, cells), (other_ids, other_cells) = placements[one], placements[other]
+            _, here, there = np.intersect1d(ids, other_ids, return_indices=True)
+            pairs = zip(cells[here].tolist(), other_cells[there].tolist(), strict=True)
+            output[_SHARED][f"{one} {other}"] = set(pairs)
+        return output
+
+
+def filling_code() -> str:
+    return code_digest(__name__, "vcb_coffea.pipeline.stages.histograms")
+
+
+def histogram_key(setup: Setup, codes: Codes, samples: Samples) -> str:
+    analysis, processors = setup.analysis, [code.make(setup, name) for name, code in codes.items()]
+    systematics = {
+        name: one.model_dump(exclude={"file", "smooth", "only"})
+        for name, one in analysis.all_systematics.items()
+        if one.per_bin is None
+    }
+    shifts = (shift for plan in setup.variations.values() for shift in plan.shifts.values())
+    corrections = (setup.uncertainties.correction, *(shift.correction for shift in shifts))
+    responses = (setup.responses.jets, *setup.responses.candidates.values())
+    # A processor can read any channel's settings.
+    sections = [one for _, one in analysis if isinstance(one, ChannelSettings)]
+    return digest(
+        samples.key(samples.datasets),
+        {name: code.key for name, code in codes.items()},
+        [one.layout for one in processors],
+        [
+            one.model_dump(exclude={"classifier"})
+            for one in (*sections, *(processor.settings for processor in processors))
+        ],
+        (systematics, setup.thresholds, [one.text for one in corrections if one]),
+        [one.arrays("") for one in responses if one],
+        {name: classifier.checksums for name, classifier in setup.classifiers.items()},
+        filling_code(),
+    )
+
+
+def _finished(
+    setup: Setup, name: str, code: ProcessorCode, simulated: Entries, data: Mapping[str, hist.Hist]
+) -> ChannelHistograms:
+    processor, entries = code.make(setup, name), Entries(simulated)
+    for key in ChannelHistograms(entries, processor.layout).plain_names:
+        entries[key] = entries[key].copy()  # `postprocess` may work in place
+    regions = {entry_name(region, "observed") for region in processor.layout.regions}
+    for key, histogram in data.items():
+        # Nothing says where a processor's own histograms have signal, so blind ones get no data.
+        if setup.unblind or key in regions:
+            entries[key] = entries[key] + histogram if key in entries else histogram.copy()
+    with code.blamed():
+        return finish(processor, entries)
+
+
+def fill_histograms(
+    setup: Setup, codes: Codes, samples: Samples, context: RunContext
+) -> tuple[AnalysisHistograms, AnalysisHistograms]:
+    """All histograms, blind. And those that data enter, as `CHANNEL True` where they are
+    unblinded and `CHANNEL False` where not. Memory grows only by what is compressed."""
+    simulated: dict[str, Entries] = defaultdict(Entries)
+    data: dict[str, dict[str, hist.Hist]] = defaultdict(dict)
+    shared: dict[str, set[tuple[int, int]]] = {}
+    arguments = Processors.process, Processors(setup, codes), samples, samples.datasets, context
+    for sample, sums in map_by_sample("Histograms", *arguments):
+        shared = accumulate([sums.pop(_SHARED, {})], shared)
+        is_data = setup.analysis.samples[sample].role == "data"
+        for name, histograms in sums.items():
+            entries = data[name] if is_data else simulated[name]
+            for key, histogram in histograms.items():
+                entries[key] = entries[key] + histogram if key in entries else histogram
+                if not is_data and key.endswith(tuple(f"/{m}/{sample}" for m in METHODS)):
+                    simulated[name].compress(key)
+        sums.clear()  # or they would stay while the next sample is filled
+
+    channels, with_data = {}, {}
+    for name, code in codes.items():
+        for unblind in (True, False) if data else (False,):
+            channel = _finished(
+                replace(setup, unblind=unblind), name, code, simulated[name], data.get(name, {})
+            )
+            own = {
+                key: channel.entries[key] for key in data.get(name, {}) if key in channel.entries
+            }
+            with_data[f"{name} {unblind}"] = ChannelHistograms(own, channel.layout)
+        channels[name] = channel
+    pairs = {regions: sorted(cells) for regions, cells in shared.items() if cells}
+    return AnalysisHistograms(channels, shared_events=pairs), AnalysisHistograms(with_data)
