@@ -1,35 +1,27 @@
-"""A channel of one's own: boosted events with a harder W candidate, and its mass spectrum."""
+"""A channel of one's own: boosted events with a harder W candidate, and one more histogram."""
 
 import awkward as ak
 import hist
 from coffea.analysis_tools import PackedSelection
 
-from vcb_coffea.channels.classifier_inputs import jets_outside_candidate
-from vcb_coffea.channels.processor import ChannelProcessor, Histograms
+from vcb_coffea import shipped_processor
 
 
-class HighPtProcessor(ChannelProcessor):
-    channel = "boosted"  # whose events, normalisation and classifier to use
-
-    def process(self, events: ak.Array) -> Histograms:
-        events = self.prepare(events)
-
-        cuts = PackedSelection()
-        cuts.add("mass_window", ~ak.is_none(events.w_candidate))
+class HighPtProcessor(shipped_processor("boosted")):
+    def preselect(self, events: ak.Array, cuts: PackedSelection) -> None:
+        super().preselect(events, cuts)
         cuts.add("pt_above_300", ak.fill_none(events.w_candidate.pt > 300, False))
-        histograms = self.cutflow(events, cuts)
 
-        selected = jets_outside_candidate(events[cuts.all()], self.analysis.boosted.min_jet_dr)
-        histograms |= self.before_tagging(selected)
-        histograms |= self.fill_direct(selected, self.classify(selected))
-
+    def process(self, events: ak.Array) -> dict[str, hist.Hist]:
+        """A line in `controls` is simpler, but this can fill a histogram of any kind."""
+        histograms, selected = super().process(events), self.selected(events)
         mass = hist.Hist(
             hist.axis.StrCategory([], name="dataset", growth=True),
             hist.axis.Regular(10, 60, 110, name="msd", label="Soft-drop mass [GeV]"),
             storage=hist.storage.Weight(),
         )
         mass.fill(
-            dataset=self.dataset(events).sample,
+            dataset=self.dataset(selected).sample,
             msd=ak.drop_none(selected.w_candidate.msd),
             weight=selected.weight_per_fb,
         )

@@ -1,0 +1,9 @@
+Include: search.yml
+General: {Measurement: hplus_100, Limit: {Point: 100}}
+Samples: [{Name: hplus, Label: "H± → cb", SamplePath: hplus_100}]
+Regions:
+  - {Name: boosted_tight, RegionPath: boosted_100/candidates, Filter: d_bc > 0.97, Variable: score}
+  - {Name: boosted_medium, RegionPath: boosted_100/candidates, Filter: 0.85 < d_bc <= 0.97, Variable: score}
+  - {Name: boosted_loose, RegionPath: boosted_100/candidates, Filter: 0.4 < d_bc <= 0.85, Variable: score}
+  - {Name: boosted_sideband, RegionPath: boosted_100/candidates, Filter: d_bc <= 0.4, Variable: score}
+  - {Name: resolved, Label: Resolved, RegionPath: resolved_100/patterns, Split: tags, Variable: score, Exclusive: d_bc}

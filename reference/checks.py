@@ -1,0 +1,285 @@
+"""Whether the measurement can be believed: python reference/checks.py OUT CHECK_SAMPLES
+
+OUT is the output folder of reference/analysis.yml, and CHECK_SAMPLES is what make_checks.sh wrote.
+It prints the tables of docs/measurement.md. To run only some checks, add their methods' names.
+"""
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import awkward as ak
+import numpy as np
+from coffea.processor import accumulate
+from influence import bin_influences
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+import vcb_coffea as vcb
+from vcb_coffea.channels.processor import finish
+from vcb_coffea.config.fit_file import read_fit_files
+from vcb_coffea.events.arrays import flat
+from vcb_coffea.events.identity import Purpose, split_of, uniform
+from vcb_coffea.events.simulated import recorded_cross_section
+from vcb_coffea.events.store import from_parquet
+from vcb_coffea.events.tagged import TaggedChunk, join
+from vcb_coffea.histograms.cells import Cells, read_cells
+from vcb_coffea.histograms.layout import BACKGROUND, METHODS, SIGNAL, SPLITS
+from vcb_coffea.pipeline.execution.map_reduce import over_blocks
+from vcb_coffea.statistics.inference.fit import Fit, predict, run_fit
+from vcb_coffea.statistics.inputs import FitInputs, slice_sizes
+from vcb_coffea.statistics.model.binned import Binned
+
+OPTIONS = vcb.RunOptions(workers=0, progress=False)
+LUMINOSITY = 3000
+Chunks = Iterator[tuple[str, TaggedChunk]]
+
+
+def show(title: str, columns: list[str], rows: list[list]) -> None:
+    table = Table(*columns, title=title, box=box.MARKDOWN)
+    for row in rows:
+        table.add_row(*(cell if isinstance(cell, str) else f"{cell:.3g}" for cell in row))
+    Console(width=140).print(table)
+
+
+def read(files) -> TaggedChunk:
+    return join([from_parquet(Path(one.location).read_bytes(), one.location) for one in files])
+
+
+def reweighted(chunk: TaggedChunk, factor) -> TaggedChunk:
+    events = ak.with_field(chunk.events, flat(chunk.events.weight) * factor, "weight")
+    return replace(chunk, events=events[flat(events.weight) != 0])
+
+
+class Checks:
+    def __init__(self, out: str, samples: str) -> None:
+        self.analysis = vcb.Analysis.load(Path(__file__).with_name("analysis.yml"))
+        self.out, self.samples = Path(out), Path(samples)
+        self.inputs = self.inputs_of(vcb.fill_analysis(self.analysis, out, OPTIONS))
+        self.model = self.inputs.models["combined", "measurement"]
+        self.parts = self.inputs.parts("combined", "measurement", LUMINOSITY)
+        self.whole = self.fit(self.parts)
+
+    @cached_property
+    def prepared(self):
+        return vcb.prepare_analysis(self.analysis, self.out, OPTIONS)
+
+    def inputs_of(self, histograms: vcb.AnalysisHistograms, **systematics) -> FitInputs:
+        analysis = self.analysis.changed(systematics=systematics)
+        return FitInputs(histograms, read_fit_files(None), analysis.fit, analysis.all_systematics)
+
+    def fit(self, parts, data=None, luminosity=LUMINOSITY, model=None) -> Fit:
+        prediction = predict(model or self.model, parts, luminosity, self.analysis.fit)
+        return run_fit("measurement", prediction, 0, data)
+
+    def filled(self, chunks: Chunks, with_shifts: bool) -> vcb.AnalysisHistograms:
+        """With the production's networks, responses and normalisation."""
+        setup = self.prepared.setup if with_shifts else replace(self.prepared.setup, variations={})
+        processors = {name: code.make(setup, name) for name, code in self.prepared.codes.items()}
+        sums = dict.fromkeys(processors)
+        for dataset, chunk in chunks:
+            for name, one in processors.items():
+                found = over_blocks(type(one).process, one, chunk, dataset)
+                sums[name] = accumulate([found], sums[name])
+        return vcb.AnalysisHistograms({n: finish(processors[n], h) for n, h in sums.items()})
+
+    def in_bins(self, cells_of: Callable[[str, str], Cells], group: str | None = None):
+        """For 1/fb, the yields in the measurement's bins, and their covariance."""
+        yields, covariance = [], np.zeros((len(self.whole.prediction.asimov),) * 2)
+        for part in self.parts:
+            cells, start = cells_of(part.entry.channel, part.entry.region), sum(map(len, yields))
+            members = np.array([one.cells for one in part.bins], float)
+            groups, own = (
+                [group] if group else [BACKGROUND, SIGNAL],
+                slice(start, start + len(members)),
+            )
+            yields.append(members @ cells.total(*groups))
+            covariance[own, own] = cells.covariance(members, *groups)
+        return np.concatenate(yields), covariance
+
+    def targets(self) -> None:
+        rows = []
+        for floor in (0.01, 0.03):
+            changed = {"bin_floor": {"per_bin": floor, "only": "measurement"}}
+            inputs = self.inputs_of(self.inputs.histograms, **changed)
+            for name in inputs.files:
+                for at in (140, LUMINOSITY):
+                    parts, model = (
+                        inputs.parts(name, "measurement", at),
+                        inputs.models[name, "measurement"],
+                    )
+                    found = self.fit(parts, luminosity=at, model=model).precision()
+                    keys = "total", "stat", "mc_stat", "without_mc_stat", "as_in_paper"
+                    rows.append([floor, name, str(at), *(getattr(found, key) for key in keys)])
+        show("Precision", ["Floor", "Fit", "L", *keys], rows)
+
+        def above(channel: str, region: str, chosen) -> np.ndarray:
+            """Quoted events at 140/fb above each edge of the score."""
+            cells = self.inputs.cells(channel, region).of("quote")
+            total = cells.nominal[list(map(chosen, cells.labels))].sum(axis=0)
+            return 140 * total.reshape(-1, cells.layout.shape[-1]).sum(axis=0)[::-1].cumsum()[::-1]
+
+        signal = above("resolved", "three_tags", lambda one: one["is_wcb"])
+        background = above("resolved", "three_tags", lambda one: not one["is_wcb"])
+        cut = np.flatnonzero(signal >= 25)[-1]
+        print(f"Resolved S/B: {signal[cut]:.0f} / {background[cut]:.0f}")
+        matched, top_bc = (
+            above("boosted", "candidates", lambda one, k=k: (one["is_wcb"], one["category"]) == k)
+            for k in ((True, "w_qq"), (False, "top_bc"))
+        )
+        filled = (matched > 0) & (top_bc > 0)
+        passing = np.interp(
+            np.log(0.13), *(np.log(x[filled] / x[0])[::-1] for x in (matched, top_bc))
+        )
+        print(f"top_bc rejection at 13% of matched signal: {np.exp(-passing):.0f}")
+
+        cells = self.inputs.read("boosted", "candidates", False).of("all")
+
+        def past_d_bc(is_wcb: bool, category: str | None) -> np.ndarray:
+            own = [
+                one["is_wcb"] == is_wcb and category in (None, one["category"])
+                for one in cells.labels
+            ]
+            by_d_bc = cells.nominal[own].sum(axis=0).reshape(cells.layout.shape).sum(axis=1)
+            return by_d_bc[::-1].cumsum()
+
+        matched, shares = (
+            past_d_bc(True, "w_qq"),
+            past_d_bc(False, "top_bc") / past_d_bc(False, None),
+        )
+        share = np.interp(0.25, matched / matched[-1], shares)
+        print(f"top_bc share of the background past D_bc, at 25% of matched signal: {share:.2f}")
+
+    def halves(self) -> None:
+        """The tuning events are in both, as they measure the noise of each variation."""
+
+        def half(which: int) -> Chunks:
+            for dataset in self.prepared.samples.simulated:
+                chunk = read(self.prepared.samples.files[dataset])
+                quoted = split_of(chunk.events, self.analysis.tuning_fraction) == SPLITS.index(
+                    "quote"
+                )
+                own = (uniform(chunk.events, Purpose.VALIDATION) < 0.5) == which
+                yield dataset, reweighted(chunk, np.where(quoted, 2.0 * own, 1.0))
+
+        both, rows = [self.inputs_of(self.filled(half(n), with_shifts=True)) for n in (0, 1)], []
+        for number, (own, other) in enumerate((both, both[::-1]), start=1):
+            parts = []
+            for part in self.parts:
+                entry, sizes = part.entry, slice_sizes(own.histograms.channels[part.entry.channel])
+                cells = own.cells(entry.channel, entry.region)
+                parts.append(Binned.of(self.model, entry, cells, "quote", part.bins, sizes))
+            (_, ours), (data, theirs) = (
+                self.in_bins(lambda *path, one=one: one.cells(*path).of("quote"))
+                for one in (own, other)
+            )
+            asimov = self.fit(parts)
+            influence = bin_influences(asimov)
+            error = np.sqrt(influence @ (ours + theirs) @ influence)
+            ratio = self.fit(parts, data * LUMINOSITY).values["mu"]
+            as_in_paper = asimov.precision().as_in_paper / self.whole.precision().as_in_paper
+            rows.append([str(number), (ratio - 1) / 2, error, as_in_paper])
+        columns = ["Templates' half", "Shift of |Vcb|", "Simulation error", "as_in_paper / whole's"]
+        show("One half fitted to the other", columns, rows)
+
+    def other_events(self, names: dict[str, str]) -> vcb.AnalysisHistograms:
+        """The samples in these folders, standing in for the production's of those names."""
+
+        def chunks() -> Chunks:
+            for folder, sample in names.items():
+                for channel in self.prepared.codes:
+                    pattern, dataset = (
+                        self.samples / folder / channel / "*.root",
+                        f"{sample}/{channel}",
+                    )
+                    place, models = self.out / "checks" / folder / channel, self.analysis.models
+                    tagged = vcb.tag_files(pattern, place, **models.model_dump(), options=OPTIONS)
+                    chunk = read(one for own in tagged.files.values() for one in own)
+                    scale = (
+                        1000
+                        * recorded_cross_section(chunk.origin.simulation)
+                        / chunk.totals.sum_weights
+                    )
+                    yield (
+                        dataset,
+                        reweighted(
+                            chunk, scale / self.prepared.setup.datasets[dataset].scale[channel]
+                        ),
+                    )
+
+        return self.filled(chunks(), with_shifts=False)
+
+    def of_samples(self, histograms, samples: set[str], method: str, split: str, group=None):
+        def cells_of(channel: str, region: str) -> Cells:
+            own = histograms.channels[channel]
+            cells = read_cells(own, region, method, lambda labels: labels["sample"]).of(split)
+            wanted = np.array([labels["sample"] in samples for labels in cells.labels])
+            return replace(cells, values=cells.values * wanted[:, None, None])
+
+        return self.in_bins(cells_of, group)
+
+    def fresh(self) -> None:
+        """The production's errors are of all its samples, not only ttbar, so are generous."""
+        samples, rows = {"ttbar", "ttbar_cb"}, []
+        fresh = self.other_events({name: name for name in samples})
+        (signal, _), (background, _) = (
+            self.in_bins(lambda *path: self.inputs.cells(*path).of("tune"), group)
+            for group in (SIGNAL, BACKGROUND)
+        )
+        purity = signal / background
+        for group in (BACKGROUND, SIGNAL):
+            expected, ours = self.of_samples(
+                self.inputs.histograms, samples, "weighted", "quote", group
+            )
+            found = [self.of_samples(fresh, samples, method, "all", group) for method in METHODS]
+            for low, high in ((0.03, np.inf), (0.003, 0.03), (0, 0.003)):
+                own, row = (purity >= low) & (purity < high), [group, f"{low:g} to {high:g}"]
+                for yields, theirs in found:
+                    ratio = own @ yields / (own @ expected)
+                    error = np.sqrt(own @ (ours + theirs) @ own) / (own @ expected)
+                    row.append(f"{ratio:.3f} ± {error:.3f}")
+                rows.append(row)
+        show("Fresh events over the templates", ["Events", "S/B of the bins", *METHODS], rows)
+
+    def changed_truth(self) -> None:
+        nominal, rows = self.whole.prediction.asimov / LUMINOSITY, []
+        shower = self.other_events({"ttbar_soft": "ttbar", "ttbar_cb_soft": "ttbar_cb"})
+        samples = {"ttbar", "ttbar_cb"}
+        (new, noise), (old, _) = (
+            self.of_samples(histograms, samples, "weighted", split)
+            for histograms, split in ((shower, "all"), (self.inputs.histograms, "quote"))
+        )
+        point, names = self.whole.best.points.copy(), self.whole.likelihood.names
+        for name, value in {
+            "ftag_b_B1": -1,
+            "ftag_c_C1": 1,
+            "ftag_c_B1": 1,
+            "ftag_light_B1": 1,
+        }.items():
+            point[0, names.index(name)] = value
+        point[0, names.index("norm_ttb")] = 1.3
+        tags = self.whole.likelihood.expected(point)[0][0] / self.whole.likelihood.data
+        for label, data, covariance in (
+            ("Tag efficiencies and tt+b", nominal * tags, 0 * noise),
+            ("Shower", nominal + new - old, noise),
+            ("All three", (nominal + new - old) * tags, noise),
+        ):
+            for at in (140, LUMINOSITY):
+                asimov = self.fit(self.parts, luminosity=at)
+                influence, mu = (
+                    bin_influences(asimov),
+                    self.fit(self.parts, data * at, at).values["mu"],
+                )
+                own_noise = np.sqrt(influence @ covariance @ influence)
+                rows.append([label, str(at), (mu - 1) / 2, asimov.precision().total, own_noise])
+        columns = ["Changed", "L", "Shift of |Vcb|", "Quoted error", "The pseudo-data's own noise"]
+        show("Pseudo-data from another truth", columns, rows)
+
+
+if __name__ == "__main__":
+    checks = Checks(*sys.argv[1:3])
+    for name in sys.argv[3:] or ("targets", "halves", "fresh", "changed_truth"):
+        getattr(checks, name)()

@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# The reference production: reference/make.sh WORK [ROUNDS] [OPTION...]
+#
+# It grows in rounds of about 20 core-minutes, each of which adds to every sample, so it is usable
+# after any of them. Repeat the command to resume. The options go to every `vcb simulate`.
+set -euo pipefail
+work=$1
+rounds=${2:-24}
+options=("${@:3}")
+
+# A process, its channel, and the events that each round adds to each slice.
+simulate() {
+  vcb simulate "$1" --enrich "$2" -n $(($3 * round)) --events-per-job 6000 "${@:4}" \
+    -o "$work" "${options[@]}" > /dev/null
+}
+
+# The shares follow influence.py: nearly all of the variance comes from the resolved ttbar.
+for round in $(seq "$rounds"); do
+  simulate ttbar resolved 30000
+  simulate ttbar boosted 6000
+  simulate ttbar_cb resolved 3000
+  simulate ttbar_cb boosted 1500
+  simulate tw resolved 2000
+  simulate tw boosted 500
+  simulate wjets resolved 400 --pt 20,100,200,inf
+  # Pythia's shower makes hardly any large-R jet of 200 GeV from a softer recoil than this.
+  simulate wjets boosted 400 --pt 100,200,inf
+  for channel in resolved boosted; do
+    simulate tw_cb $channel 200
+    simulate ww $channel 200
+    simulate ww_cb $channel 100
+  done
+  echo "Round $round is complete."
+done
