@@ -133,6 +133,7 @@ def precision(analysis: str, output: Path, score: float, max_files: int | None) 
         "luminosities": [3000],
         "thresholds": {"resolved_score": score},
         "shape": {"enabled": False},
+        "measurement": {"enabled": False},
         "toys": {"count": 0},
     }
     resolved = Analysis.load(analysis).changed(processors={"boosted": None}, fit=fit)

@@ -12,6 +12,7 @@ import numpy as np
 import uproot
 
 from vcb_coffea.config.selection import Selection
+from vcb_coffea.events.origin import Recipe
 from vcb_coffea.events.store import to_parquet
 from vcb_coffea.sources import detect
 from vcb_coffea.sources.base import TagJob
@@ -38,7 +39,7 @@ def rate(url: str) -> float:
     start, job = time.process_time(), TagJob(Selection(), Backend())
     file = detect.probe(url)
     for chunk in file.chunks(0, file.entries):
-        to_parquet(detect.tag_chunk(job, file.kind, chunk, {}))
+        to_parquet(detect.tag_chunk(job, file.kind, chunk, Recipe(selection=job.selection)))
     return file.entries / (time.process_time() - start)
 
 

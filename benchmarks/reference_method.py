@@ -11,10 +11,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import onnxruntime
-from vcb_coffea.sources.delphes.objects import delta_r
-from vcb_coffea.sources.delphes.select import select
 
-from vcb_coffea.config.selection import JetCuts, Selection
+from vcb_coffea.config.selection import JetCuts, Margins, Selection
+from vcb_coffea.events.building.objects import Objects
+from vcb_coffea.events.building.select import select
+from vcb_coffea.events.topologies import TOPOLOGIES
 from vcb_coffea.sources import delphes
 from vcb_coffea.tagging.cards import Model
 from vcb_coffea.tagging.inputs import MAX_PARTICLES, Particles
@@ -29,7 +30,7 @@ class Calls:
     count: int = 0
     examples: list[Particles] = field(default_factory=list)
 
-    def add(self, leaves: delphes.Leaves, jets: delphes.Objects, keep: int) -> None:
+    def add(self, leaves: delphes.Leaves, jets: Objects, keep: int) -> None:
         wanted = min(len(jets), keep - sum(map(len, self.examples)))
         self.examples += delphes.jet_particles(leaves, jets[np.arange(wanted)])
         self.count += len(jets)
@@ -38,17 +39,17 @@ class Calls:
 def find_calls(urls: list[str], keep: int) -> tuple[Calls, Calls]:
     """Those of SophonAK4 and of Sophon, with the inputs of the first `keep` of each."""
     small_r, large_r = Calls(), Calls()
-    cuts = PRESELECTION.w_candidate
     for leaves in (leaves for url in urls for leaves in delphes.open_blocks(url)):
-        selected = select(leaves, PRESELECTION)
-        jets = delphes.read_objects(leaves, delphes.SMALL_R)
-        for channel in (selected.has_w_candidate, selected.one_lepton_four_jets):
-            small_r.add(leaves, jets[channel[jets.event]], keep)
-        jets = delphes.read_objects(leaves, delphes.LARGE_R)
-        distance = delta_r(jets, *(selected.lepton[name][jets.event] for name in ("eta", "phi")))
-        good = (jets.pt >= cuts.min_pt) & (abs(jets.eta) < cuts.max_abs_eta)
-        good &= selected.trigger[jets.event] & (distance > cuts.min_lepton_dr)
-        large_r.add(leaves, jets[good], keep)
+        raw = delphes.read_events(leaves)
+        selected = select(raw, PRESELECTION, Margins.at(PRESELECTION))
+        n_jets, n_large = (
+            np.bincount(jets.event, minlength=len(raw))
+            for jets in (selected.jets, selected.large_jets)
+        )
+        for topology in TOPOLOGIES.values():
+            passes = topology.may_pass(selected.n_leptons, n_jets, n_large, PRESELECTION)
+            small_r.add(leaves, raw.jets[passes[raw.jets.event]], keep)
+        large_r.add(leaves, selected.large_jets, keep)
     return small_r, large_r
 
 

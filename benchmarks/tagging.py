@@ -20,6 +20,8 @@ from reference_method import OneJetACall, find_calls
 
 from vcb_coffea import files
 from vcb_coffea.config.selection import Selection
+from vcb_coffea.events.building import assemble
+from vcb_coffea.events.origin import Recipe
 from vcb_coffea.events.store import to_parquet
 from vcb_coffea.events.totals import Totals
 from vcb_coffea.sources import detect
@@ -52,10 +54,11 @@ class Stopwatch:
 def tag_step(urls: list[str], job: TagJob, out: Path) -> tuple[Counter[str], Totals]:
     """What `vcb tag` does for each file, with its stages timed."""
     watch, totals = Stopwatch(), Totals()
+    recipe = Recipe(selection=job.selection)
     stages = (
         (TreeLeaves, "_lists", "read and decompress"),
-        (tag, "select", "select"),
-        (tag, "find_truth", "trace the truth"),
+        (assemble, "select", "select"),
+        (assemble, "find_truth", "trace the truth"),
         (tag, "jet_particles", "build inputs"),
         (tag, "predict", lambda model, *_: f"infer {model.card.kind}"),
         (tag, "_tag", "build tagged events"),
@@ -72,7 +75,7 @@ def tag_step(urls: list[str], job: TagJob, out: Path) -> tuple[Counter[str], Tot
         for url in urls:
             file = watch.timed("open files", detect.probe)(url)
             for chunk in file.chunks(0, file.entries):
-                tagged = watch.timed("open files", detect.tag_chunk)(job, file.kind, chunk, {})
+                tagged = watch.timed("open files", detect.tag_chunk)(job, file.kind, chunk, recipe)
                 watch.timed("write Parquet", write)(tagged)
                 totals += tagged.totals
     return watch.seconds, totals
