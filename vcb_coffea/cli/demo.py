@@ -12,7 +12,7 @@ from vcb_coffea.resources import bundled
 @click.option(
     "--reference",
     is_flag=True,
-    help="Fit the stored histograms of the whole reference production. This starts no workers.",
+    help="Fit the stored histograms of the reference production. This starts no workers.",
 )
 @cluster_options
 def command(output: str | None, reference: bool, **options: Any) -> None:
