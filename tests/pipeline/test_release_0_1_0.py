@@ -5,6 +5,7 @@ import pytest
 from analyses import DATA
 
 import vcb_coffea as vcb
+from vcb_coffea.errors import VcbError
 from vcb_coffea.pipeline.inputs.recipe import TagRecipe
 from vcb_coffea.resources import bundled
 from vcb_coffea.tagging.cards import load_card
@@ -41,6 +42,18 @@ def test_the_yields_are_unchanged(histograms, channel, name):
     ]
     assert now.values()[np.ix_(*places)] == pytest.approx(then.values(), rel=1e-6, abs=1e-9)
     assert now.variances()[np.ix_(*places)] == pytest.approx(then.variances(), rel=1e-6, abs=1e-9)
+
+
+def test_what_its_docs_named_and_is_gone_points_to_the_changelog(histograms):
+    channel, pointer = histograms.channels["boosted"], "Upgrading from 0.1.0"
+    for name in ("weighted_covariance", "weighted_toys"):
+        with pytest.raises(KeyError, match=pointer):
+            channel[name]
+    with pytest.raises(VcbError, match=pointer):
+        channel.yields([], "weighted")
+    for name in ("delphes/ttbar_cb-pt200-300.root", "tagged/ttbar-pt*.parquet"):
+        with pytest.raises(VcbError, match=pointer):
+            vcb.open_events(bundled("demo") / name)
 
 
 def test_compact_means_the_weights_that_the_kept_events_were_tagged_with(analysis, tmp_path):

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from vcb_coffea import files
 from vcb_coffea.config.base import OneOrMany, Section
 from vcb_coffea.config.conditions import Condition
-from vcb_coffea.errors import ConfigError
+from vcb_coffea.errors import SEE_UPGRADING, ConfigError
 from vcb_coffea.resources import bundled
 
 Method = Literal["measurement", "count"]
@@ -193,9 +193,7 @@ class FitFile(Section):
     def _is_of_this_release(cls, data: Any) -> Any:
         general = data.get("General") if isinstance(data, dict) else None
         if isinstance(general, dict) and "HistogramFolder" in general:
-            raise ValueError(
-                "a fit file of release 0.1.0; see 'Upgrading from 0.1.0' in CHANGELOG.md"
-            )
+            raise ValueError(f"a fit file of release 0.1.0; {SEE_UPGRADING}")
         return data
 
     @model_validator(mode="after")

@@ -18,12 +18,12 @@ from vcb_coffea import files
 from vcb_coffea.channels.processor import ChannelProcessor
 from vcb_coffea.channels.setup import Setup
 from vcb_coffea.config.analysis import SHIPPED, Analysis
-from vcb_coffea.errors import ConfigError, VcbError
+from vcb_coffea.errors import SEE_UPGRADING, ConfigError, VcbError
 from vcb_coffea.events.topologies import TOPOLOGIES
 from vcb_coffea.pipeline.cache.keys import digest, own_imports
 from vcb_coffea.resources import bundled
 
-_UPGRADE = "a processor of release 0.1.0; see 'Upgrading from 0.1.0' in CHANGELOG.md"
+_UPGRADE = f"a processor of release 0.1.0; {SEE_UPGRADING}"
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from fnmatch import fnmatchcase
 
 from vcb_coffea.config.fit_file import FitFile, RegionEntry
-from vcb_coffea.errors import ConfigError
+from vcb_coffea.errors import SEE_UPGRADING, ConfigError
 from vcb_coffea.events.topologies import TOPOLOGIES
 from vcb_coffea.histograms.layout import NO_CANDIDATE, ChannelLayout
 from vcb_coffea.statistics.binning.axes import axis_of, edge_index, filtered_cells
@@ -21,9 +21,7 @@ def _region_names(entry: RegionEntry, layouts: Mapping[str, ChannelLayout]) -> I
         return
     regions = {n: r for n, r in layouts[entry.channel].regions.items() if not r.is_control_plot}
     if not layouts[entry.channel].regions:
-        raise ConfigError(
-            "the histograms are of release 0.1.0; see 'Upgrading from 0.1.0' in CHANGELOG.md"
-        )
+        raise ConfigError(f"the histograms are of release 0.1.0; {SEE_UPGRADING}")
     if entry.region not in regions:
         raise ConfigError(
             f"{entry.Name}: the {entry.channel} channel has no region '{entry.region}'; "
