@@ -100,6 +100,17 @@ def test_one_bin_by_hand(search):
     assert (limit.observed, results.measurement, results.precision) == (None, {}, {})
 
 
+def test_a_bias_in_the_weighting_of_a_searched_signal_is_caught(search):
+    def bias(process, score):
+        return 1 / 1.2 if process is SIGNALS[0] else 1
+
+    methods = [
+        search(AnalysisHistograms({"resolved": one})).tagging["resolved/patterns"].method
+        for one in (channel(), channel(bias=bias))
+    ]
+    assert methods == ["weighted", "direct"]
+
+
 def test_an_injected_signal_comes_back_at_its_point_and_rate(search):
     found = search(inject={"signals": {"heavy": 12}}).limits
     right, wrong = found["130.5"]["140"], found["60"]["140"]
@@ -198,7 +209,7 @@ def test_fit_files_that_make_no_scan_are_refused(fit_files, texts, message):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"inject": {"vcb": 0.05}}, "none measures"),
+        ({"inject": {"vcb": 0.05}}, "keeps .Vcb. at"),
         ({"measurement": {"enabled": False}}, "limits are set with"),
         ({"configurations": None, "inject": {"signals": {"light": 1}}}, "no fit file has"),
     ],

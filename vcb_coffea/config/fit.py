@@ -66,7 +66,7 @@ class Injection(Section):
     """The truth from which Asimov data and toys are made."""
 
     vcb: float | None = Field(default=None, ge=0.005, le=0.2)
-    """True |Vcb|. The default is `vcb_sm`."""
+    """True |Vcb|. The default is `vcb_sm`, and no other is allowed beside fits that set limits."""
     lambda_bc: float = Field(default=1.0, ge=0.2, le=5)
     """True scale factor of the D_bc efficiency, for signal and the top_bc background."""
     signals: Annotated[dict[str, Annotated[float, Field(gt=0, le=1e6)]], DistinctKeys] = Field(

@@ -124,7 +124,8 @@ def plot_closure(results: Results) -> Figure | None:
             ]
             label, most = process_label(results, process), max(most, len(cells))
             places, ratios, errors = np.reshape(points, (-1, 3)).T
-            colour, text = colours.get(label, "k"), as_text(titled(label))
+            other = PALETTE[index % len(PALETTE)] if index else "k"
+            colour, text = colours.get(label, other), as_text(titled(label))
             axes.errorbar(places, ratios, errors, fmt="o", color=colour, label=text, ms=4)
         axes.axhline(1, color="k", linewidth=0.8)
         axes.set_title(as_text(f"{titled(name)}: p = {tagging.p_value:.2g}"))

@@ -8,9 +8,8 @@ import numpy as np
 from vcb_coffea.config.fit import FitSettings
 from vcb_coffea.config.fit_file import RegionEntry
 from vcb_coffea.histograms.cells import Cells, SplitCells, effective_events
-from vcb_coffea.histograms.layout import BACKGROUND
 from vcb_coffea.statistics.binning.axes import axis_of, edge_index
-from vcb_coffea.statistics.model.binned import Bin, Mask, used_groups
+from vcb_coffea.statistics.model.binned import Bin, Mask, main_background, used_groups
 from vcb_coffea.statistics.model.model import Model
 
 #: Along a score, each bin's signal over background is at least this far below the last's.
@@ -32,9 +31,7 @@ def _edges(
 ) -> list[int]:
     """From the top down. Empty if even all of the bins together have too few events."""
     signal, others = used_groups(model, both.tune)
-    # In a search, W → bc is a background too. Its many light events must not hide that a bin has
-    # none of the heavy ones.
-    others = [BACKGROUND] if BACKGROUND in others else others
+    others = main_background(others)
     members, limits = fine.astype(float), settings.measurement
     needed = [limits.min_effective_events, settings.min_effective_events]
     sums = [

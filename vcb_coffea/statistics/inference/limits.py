@@ -17,23 +17,11 @@ from vcb_coffea.statistics.inference.minimise import (
     Minima,
     best_covariance,
     converged,
+    fit_at,
     minimise,
 )
 
 LEVEL = 0.05
-
-
-def fit_at(
-    likelihood: Likelihood,
-    strength: float,
-    start: Array,
-    data: Array | None = None,
-    centres: Array | None = None,
-) -> Minima:
-    """One fit for each row of `start`, with the signal held at this strength."""
-    start, held = start.copy(), likelihood.fixed.copy()
-    start[:, likelihood.poi], held[likelihood.poi] = strength, True
-    return minimise(likelihood, start, held, data, centres)
 
 
 def q_tilde(likelihood: Likelihood, strength: float, held: Minima, free: Minima) -> Array:

@@ -77,13 +77,25 @@ def best_fit(likelihood: Likelihood, fixed: Mask | None = None) -> Minima:
     return converged(minimise(likelihood, likelihood.initial, fixed))
 
 
+def fit_at(
+    likelihood: Likelihood,
+    value: float | Array,
+    start: Array,
+    data: Array | None = None,
+    centres: Array | None = None,
+    parameter: int | None = None,
+) -> Minima:
+    """One fit for each row of `start`, with a parameter held at `value`. By default, the POI."""
+    start, held = start.copy(), likelihood.fixed.copy()
+    column = likelihood.poi if parameter is None else parameter
+    start[:, column], held[column] = value, True
+    return minimise(likelihood, start, held, data, centres)
+
+
 def profile(likelihood: Likelihood, best: Minima, parameter: int, values: Array) -> Minima:
     """Fits with one parameter held at each of `values`."""
     start = np.repeat(best.points, len(values), axis=0)
-    start[:, parameter] = values
-    fixed = likelihood.fixed.copy()
-    fixed[parameter] = True
-    return converged(minimise(likelihood, start, fixed))
+    return converged(fit_at(likelihood, values, start, parameter=parameter))
 
 
 def covariance(fisher: Array, free: Mask) -> Array:

@@ -9,8 +9,8 @@ from vcb_coffea.histograms.layout import Array
 from vcb_coffea.results.records import ToyStudy
 from vcb_coffea.statistics.inference.fit import Fit
 from vcb_coffea.statistics.inference.likelihood import Likelihood
-from vcb_coffea.statistics.inference.limits import LEVEL, Limits, fit_at, q_tilde
-from vcb_coffea.statistics.inference.minimise import FitError, Mask, Minima, minimise
+from vcb_coffea.statistics.inference.limits import LEVEL, Limits, q_tilde
+from vcb_coffea.statistics.inference.minimise import FitError, Mask, Minima, fit_at, minimise
 from vcb_coffea.statistics.model.prediction import Prediction
 
 BATCH = 250
@@ -41,9 +41,11 @@ def _held_and_free(
     return held, free, held.converged & free.converged
 
 
-def cls_from_toys(prediction: Prediction, limits: Limits, settings: Toys) -> tuple[float, float]:
-    """CLs at the expected limit, for the background's median outcome, and its error."""
-    likelihood, strength, statistics = limits.likelihood, limits.expected(), []
+def cls_from_toys(
+    prediction: Prediction, limits: Limits, strength: float, settings: Toys
+) -> tuple[float, float]:
+    """CLs at this strength of the signal, for the background's median outcome, and its error."""
+    likelihood, statistics = limits.likelihood, []
     for stream, true_strength in enumerate((0.0, strength)):
         point, found = limits.background.points[0].copy(), []
         point[likelihood.poi] = true_strength

@@ -63,6 +63,15 @@ def used_groups(model: Model, cells: Cells) -> tuple[list[str], list[str]]:
     return sorted(signal), sorted(every - signal | every & {BACKGROUND})
 
 
+def main_background(others: Sequence[str]) -> Sequence[str]:
+    """The groups by whose effective events a bin is thick or thin.
+
+    In a search, W → bc is a background too. Its many light events must not hide that a bin has
+    none of the heavy ones.
+    """
+    return [BACKGROUND] if BACKGROUND in others else others
+
+
 def response_shifts(cells: Cells, groups: Sequence[str]) -> Array:
     """Replica × cell. In quadrature, these are the error of the tag response."""
     total = cells.values[np.isin(cells.groups, groups)].sum(axis=0)
@@ -153,7 +162,7 @@ class Binned:
                 response_shifts(cells, signal) @ members.T,
             ),
             unseen=dict(_unseen(cells, members, sizes, max(both.scales(split)))),
-            background_events=cells.effective_events(members, *others),
+            background_events=cells.effective_events(members, *main_background(others)),
             signal_events=float(cells.effective_events(whole, *signal)[0]),
         )
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from vcb_coffea.config.fit import Weighting
-from vcb_coffea.histograms.cells import Cells, SplitCells, effective_events
+from vcb_coffea.histograms.cells import Cells, SplitCells, effective_events, group_of
 from vcb_coffea.histograms.channel import ChannelHistograms
 from vcb_coffea.histograms.layout import BACKGROUND, SIGNAL, SPLITS, Array, entry_name
 from vcb_coffea.results.records import ClosureCell, Tagging
@@ -108,7 +108,8 @@ def closure_test(
         return Tagging(method="direct", reason=too_few), []
     purity = _log_purity(weighted.tune)
     order, biases, cells = np.argsort(-purity, kind="stable"), [], []
-    for group in (g for g in (BACKGROUND, SIGNAL) if g in weighted.quote.moments):
+    searched = [group_of({"sample": name}, [name]) for name in channel.layout.searched]
+    for group in (g for g in (BACKGROUND, SIGNAL, *searched) if g in weighted.quote.moments):
         squares = channel.entries[entry_name(region, "squares", group)].values()
         both = _Comparison(direct.quote, weighted.quote, squares[SPLITS.index("quote")], group)
         # The signal's tiers matter no more than the backgrounds' loosest, so it is tested finely.
@@ -157,9 +158,9 @@ def with_biases(cells: SplitCells, biases: list[Bias], prefix: str) -> SplitCell
     def extended(one: Cells) -> Cells:
         names: list[str] = []
         columns = [one.values]
-        for bias in biases:
-            number = 1 + sum(f"_{bias.group}_" in name[len(prefix) :] for name in names)
-            names.append(f"{prefix}_{bias.group}_{number}_up")
+        for position, bias in enumerate(biases):
+            number = 1 + sum(other.group == bias.group for other in biases[:position])
+            names.append(f"{prefix}_{bias.group.replace(' ', '_')}_{number}_up")
             factors = np.tile(bias.factors, one.layout.blocks)
             is_own = (np.array(one.groups) == bias.group)[:, None]
             columns.append((one.nominal * np.where(is_own, factors, 1))[:, None])

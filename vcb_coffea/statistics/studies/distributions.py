@@ -83,10 +83,12 @@ def plots_before_and_after(
     kind: Kind,
 ) -> Iterator[Distribution]:
     """Each region before its fit, and at the `fitted` point with its covariance, if any."""
-    before = likelihood.initial, np.diag(likelihood.prior * ~likelihood.fixed)
-    yield from fit_plots(prediction, likelihood, "prefit", *before, data, kind)
+    before, spread = likelihood.initial.copy(), np.diag(likelihood.prior * ~likelihood.fixed)
+    if prediction.model.file.General.Limit:
+        before[likelihood.poi] = 1.0  # its fit starts at no signal, which would draw none
+    yield from _fit_plots(prediction, likelihood, "prefit", before, spread, data, kind)
     if fitted is not None:
-        yield from fit_plots(prediction, likelihood, stage, *fitted, data, kind)
+        yield from _fit_plots(prediction, likelihood, stage, *fitted, data, kind)
 
 
 def plots_of(fit: Fit, data: Array | None) -> Iterator[Distribution]:
@@ -94,7 +96,7 @@ def plots_of(fit: Fit, data: Array | None) -> Iterator[Distribution]:
     return plots_before_and_after(fit.prediction, fit.likelihood, "postfit", fitted, data, fit.kind)
 
 
-def fit_plots(
+def _fit_plots(
     prediction: Prediction,
     likelihood: Likelihood,
     stage: Stage,

@@ -19,7 +19,7 @@ from vcb_coffea.statistics.inference.toys import cls_from_toys
 from vcb_coffea.statistics.model.binned import Binned
 from vcb_coffea.statistics.model.prediction import Prediction
 from vcb_coffea.statistics.model.workspace import build_workspace
-from vcb_coffea.statistics.studies.distributions import fit_plots
+from vcb_coffea.statistics.studies.distributions import plots_before_and_after
 from vcb_coffea.statistics.studies.fitter import Fitter, outcome_of
 
 _KIND: Kind = "measurement"
@@ -47,8 +47,8 @@ class Searches:
         fitter, inject = self._fitter, self._fitter.settings.inject
         if inject.signals and not fitter.searches:
             raise ConfigError("fit.inject.signals: no fit file has a General.Limit")
-        if inject.vcb and len(fitter.searches) == len(fitter.inputs.files):
-            raise ConfigError("fit.inject.vcb: every fit sets a limit, and none measures |Vcb|")
+        if inject.vcb and fitter.searches:
+            raise ConfigError("fit.inject.vcb: a fit that sets a limit keeps |Vcb| at fit.vcb_sm")
         if fitter.searches and not fitter.settings.measurement.enabled:
             raise ConfigError("fit.measurement.enabled: limits are set with the measurement's bins")
 
@@ -98,7 +98,7 @@ class Searches:
             fields |= self._numbers(name, limits, has_data=data is not None)
             if luminosity == (self._data_at or self._luminosities[0]):
                 self._plot(prediction, limits, data)
-                fields |= self._toys(name, prediction, limits)
+                fields |= self._toys(name, prediction, limits, fields["expected"])
         except FitError as error:
             return Limit(**outcome_of(error, None) | fields)
         return Limit(**fields)
@@ -119,19 +119,18 @@ class Searches:
             }
         return found
 
-    def _toys(self, name: str, prediction: Prediction, limits: Limits) -> dict[str, float]:
+    def _toys(
+        self, name: str, prediction: Prediction, limits: Limits, limit: float
+    ) -> dict[str, float]:
         if (settings := self._fitter.settings.toys).count:
             with self._fitter.warning(f"No pseudo-experiments of {name}"):
-                cls, error = cls_from_toys(prediction, limits, settings)
+                strength = limit / self._fitter.searches[name].Unit
+                cls, error = cls_from_toys(prediction, limits, strength, settings)
                 return {"toy_cls": cls, "toy_cls_error": error}
         return {}
 
     def _plot(self, prediction: Prediction, limits: Limits, data: Array | None) -> None:
-        """Before the fit, the signal is drawn at the size of its sample."""
-        likelihood = limits.likelihood
-        before, spread = likelihood.initial.copy(), np.diag(likelihood.prior * ~likelihood.fixed)
-        before[likelihood.poi] = 1.0
-        self.plots += fit_plots(prediction, likelihood, "prefit", before, spread, data, _KIND)
+        likelihood, fitted = limits.likelihood, None
         if data is not None:
             fitted = limits.best.points[0], best_covariance(likelihood, limits.best)
-            self.plots += fit_plots(prediction, likelihood, "postfit", *fitted, data, _KIND)
+        self.plots += plots_before_and_after(prediction, likelihood, "postfit", fitted, data, _KIND)
