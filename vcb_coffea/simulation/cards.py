@@ -27,11 +27,7 @@ _VARIED_SHOWER = [
     "UncertaintyBands:overSampleFSR = 2",
     "UncertaintyBands:overSampleISR = 1.5",
 ]
-_ENRICHED_SHOWER = [
-    "Enhancements:doEnhance = on",
-    "EnhancedSplittings:List = {fsr:G2BB=2}",  # the driver sets this anew at each step
-    "Check:abortIfVeto = on",  # so that each try starts with fresh weights
-]
+_ENRICHED_SHOWER = ["Check:abortIfVeto = on"]  # so that each try starts with fresh weights
 
 _KINEMATICS = "PT Eta Phi Mass"
 _LEPTON = "PT Eta Phi Charge IsolationVar"

@@ -60,8 +60,8 @@ struct Outlook {
   std::vector<Cluster> jets;
   // The clusters with a b quark that no top or W decay gave.
   std::vector<Cluster> extraBottoms;
-  // Of the hardest central gluon so far.
-  double gluonPt = 0;
+  // The gluons above 5 GeV, which may yet split into b quarks.
+  std::vector<Pythia8::Vec4> gluons;
   // Only for a complete event: its jets of R = 0.8, by falling pT.
   std::optional<std::vector<Cluster>> largeJets;
 };
@@ -116,7 +116,7 @@ inline Outlook partonOutlook(const Pythia8::Event &process, const Pythia8::Event
     const Pythia8::Particle &p = event[i];
     if (!p.isFinal() || !p.isParton() || p.idAbs() == 6) continue;
     const bool isExtraBottom = p.idAbs() == 5 && !isFromDecay(event, i);
-    if (p.isGluon() && p.pT() > outlook.gluonPt && std::abs(p.eta()) < 2.7) outlook.gluonPt = p.pT();
+    if (p.isGluon() && p.pT2() > 25) outlook.gluons.push_back(p.p());
     if (p.pT2() > 4) outlook.jets.push_back({p.p(), isExtraBottom ? p.pT() : 0});
   }
   outlook.jets = clustered(outlook.jets, 0.4);

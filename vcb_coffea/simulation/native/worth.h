@@ -80,6 +80,11 @@ inline double extraBottom(const Outlook &event) {
   return best;
 }
 
+// How likely it is that a gluon that splits into b quarks at this scale gives a b jet.
+inline double bottomSource(const Pythia8::Vec4 &gluon, double scale) {
+  return above(gluon.pT() + 2 * scale, 24, 0.3) * below(std::abs(gluon.eta()), 3, 0.2);
+}
+
 struct Worth {
   double now;
   // What the event would be worth with an extra b quark, which sets the rates that make one.
@@ -87,7 +92,7 @@ struct Worth {
 };
 
 // With and without an extra b quark. Above 1, it is reached by favouring the branchings to b.
-constexpr double WITH_BOTTOM = 1.8, PLAIN = 0.04;
+constexpr double WITH_BOTTOM = 2.8, PLAIN = 0.05;
 
 inline Worth resolved(const Outlook &event, double generosity) {
   const double flavour = event.up && event.up->id != 4 ? 0.7 : 1;
@@ -98,9 +103,13 @@ inline Worth resolved(const Outlook &event, double generosity) {
   const double jets = std::min(generosity * fourJets(event), 1.0);
   if (event.down && event.down->id == 5) return {common * jets, 0};
   // The initial-state shower makes its b quarks above about 15 GeV, and cannot favour them,
-  // so events wait until then. Later ones come from g -> b bbar, which Pythia favours only at
-  // scales above the b mass. So events with a hard gluon wait until the shower has settled.
-  const double late = event.scale > SETTLED_SCALE ? 0.08 + 0.25 * above(event.gluonPt, 18, 0.3) : 0;
+  // so events wait until then. A few come later, from other interactions and from hard gluons.
+  double late = 0;
+  if (event.scale > SETTLED_SCALE) {
+    late = 0.06;
+    for (const Pythia8::Vec4 &gluon : event.gluons)
+      late += 0.08 * std::min(event.scale / 6, 2.0) * bottomSource(gluon, event.scale);
+  }
   const double plain = std::min(std::max(generosity * PLAIN, late), 1.0);
   const double waiting = std::clamp(std::pow(event.scale / 20, 2), plain, 1.0);
   return {common * jets * std::max(WITH_BOTTOM * extraBottom(event), waiting), WITH_BOTTOM * common};
@@ -132,6 +141,19 @@ inline double contentWorth(const Outlook &event, const Pythia8::Vec4 &jet) {
   return content;
 }
 
+// A pair that is too soft by itself makes a candidate with radiation, present or still to come.
+inline double withRadiation(const Outlook &event, const Object &a, const Object &b) {
+  const Pythia8::Vec4 pair = a.p + b.p;
+  const double together = below(deltaR(a.p, b.p), 1.4, 0.08);
+  if (together < 0.01) return 0;
+  Pythia8::Vec4 around;
+  for (const Cluster &jet : event.jets)
+    if (deltaR(jet.p, pair) < 1.1) around += jet.p;
+  const double lacking = std::max(200 - around.pT(), 25.0);
+  const double toCome = 0.15 * above(event.scale, lacking, 0.5) * accepted(pair, 60, 0.2);
+  return together * std::max(0.3 * accepted(around, 190, blur(event)), toCome);
+}
+
 inline double likelyCandidate(const Outlook &event) {
   const double softness = blur(event);
   double best = 0;
@@ -148,7 +170,8 @@ inline double likelyCandidate(const Outlook &event) {
     const double opening = deltaR(a.p, b.p) * std::min(pair.pT() / 200, 1.0);
     const double merges = below(opening, 0.9, 0.1);
     const double massive = 0.35 + 0.65 * above(pair.mCalc(), 58, 0.2);
-    best = std::max(best, pairWorth(a, b, fromW) * accepted(pair, 195, softness) * merges * massive);
+    const double alone = accepted(pair, 195, softness) * merges * massive;
+    best = std::max(best, pairWorth(a, b, fromW) * std::max(alone, withRadiation(event, a, b)));
   });
   return best;
 }
