@@ -129,6 +129,8 @@ def test_notebooks_are_stored_clean_and_run(folder, results, path, monkeypatch):
     assert not any(cell.outputs for cell in cells)
     NotebookClient(notebook, timeout=900, resources={"metadata": {"path": str(folder)}}).execute()
     assert cells[-1].outputs
+    after = json.loads((folder / "vcb-demo/results.json").read_text())
+    assert after["injected"] == results["injected"], "it wrote another truth over the demo's"
     for cell in cells:
         if re.search(r"plot\(|plt\.|display\(figure", cell.source):
             assert any("image/png" in output.get("data", ()) for output in cell.outputs)
