@@ -32,7 +32,7 @@ SAMPLES = {
         for pt, events in (("0,120", 800), ("120,200", 1200), ("200,300", 3000), ("300,inf", 2000))
     ],
     "resolved": [({"enrich": "resolved"}, 90_000)],
-    "boosted": [({"enrich": "boosted"}, 18_000)],
+    "boosted": [({"enrich": "boosted"}, 36_000)],
 }
 
 

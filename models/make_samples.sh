@@ -34,4 +34,4 @@ for decay in bb cc; do
   simulate resonances -o "$work/large_r" --name "x_$decay" --pt 450,640 --mass 125 \
     --decays $decay -n 1500
 done
-simulate qcd -o "$work/large_r" --pt 450,620 -n 45000
+simulate qcd -o "$work/large_r" --pt 450,620 -n 70000
