@@ -14,11 +14,11 @@ simulate() {
     -o "$work" "${options[@]}" > /dev/null
 }
 
-# The shares follow influence.py: most of the variance comes from ttbar.
+# The shares follow influence.py: nearly all of the variance is from the resolved ttbar and its signal.
 for round in $(seq "$rounds"); do
   simulate ttbar resolved 30000
-  simulate ttbar boosted 12000
-  simulate ttbar_cb resolved 3000
+  simulate ttbar boosted 6000
+  simulate ttbar_cb resolved 12000
   simulate ttbar_cb boosted 1500
   simulate tw resolved 2000
   simulate tw boosted 500

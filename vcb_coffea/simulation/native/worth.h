@@ -63,7 +63,7 @@ inline double fourJets(const Outlook &event) {
   return std::max(std::sqrt(chance[4]), 0.04);
 }
 
-// An extra b quark matters most if it can pass for the W's own.
+// Of the extra b quark that is most likely to make a jet.
 inline double extraBottom(const Outlook &event) {
   double best = 0;
   for (const Cluster &jet : event.extraBottoms) {
@@ -91,17 +91,47 @@ struct Worth {
   double withBottom;
 };
 
-// With and without an extra b quark. Above 1, it is reached by favouring the branchings to b.
-constexpr double WITH_BOTTOM = 2.8, PLAIN = 0.05;
+// An extra b jet that has the mass of a top quark with the hadronic top's b and the W's up quark.
+// A twentieth of tt+b is like that, and gives most of the simulation's error on |Vcb|.
+inline double mimicsSignal(const Outlook &event) {
+  if (!event.up || !event.topBottom) return 0;
+  const auto likeW = [&](const Pythia8::Vec4 &bottom) {
+    const double mass = (bottom + event.up->p).mCalc();
+    return above(mass, 62, 0.15) * below(mass, 105, 0.1);
+  };
+  double best = 0;
+  for (const Cluster &jet : event.extraBottoms) {
+    const double mass = (jet.p + event.up->p + event.topBottom->p).mCalc();
+    const double likeTop = above(mass, 145, 0.12) * below(mass, 200, 0.08);
+    // Either b can pass for the W's. A search at another mass needs the rest too.
+    const double pair = 0.5 + 0.5 * std::max(likeW(jet.p), likeW(event.topBottom->p));
+    const double seen = accepted(jet.p, 27, 0.2) * above(jet.extraBottomPt, 20, 0.25);
+    best = std::max(best, seen * likeTop * pair);
+  }
+  return best;
+}
+
+// What the hadronic top's quarks promise. A signal needs its jets. A background passes for one if
+// it has the c and the b jet, and more easily if it has lost the W's other jet.
+inline double decayQuarks(const Outlook &event, bool isSignal) {
+  const double softness = 0.08 + blur(event);
+  double found = 1;
+  for (const auto &quark : {event.up, event.topBottom}) {
+    const double seen = quark ? accepted(quark->p, 22, softness) : 1;
+    found *= isSignal ? 0.8 + 0.2 * seen : 0.4 + 0.6 * seen;
+  }
+  if (isSignal || !event.up || !event.down) return found;
+  return found * (event.up->id == 4 ? 1 : 0.35) * (1 - 0.3 * accepted(event.down->p, 35, softness));
+}
+
+// Above 1, a worth is reached by favouring the branchings to b.
+constexpr double PLAIN = 0.06, WITH_BOTTOM = 1.8, LIKE_SIGNAL = 10;
 
 inline Worth resolved(const Outlook &event, double generosity) {
-  const double flavour = event.up && event.up->id != 4 ? 0.7 : 1;
-  double decayJets = 1;
-  for (const auto &quark : {event.up, event.topBottom})
-    if (quark) decayJets *= 0.8 + 0.2 * accepted(quark->p, 22, 0.08 + blur(event));
-  const double common = trigger(event) * flavour * decayJets;
+  const bool isSignal = event.down && event.down->id == 5 && event.up && event.up->id == 4;
+  const double common = trigger(event) * decayQuarks(event, isSignal);
   const double jets = std::min(generosity * fourJets(event), 1.0);
-  if (event.down && event.down->id == 5) return {common * jets, 0};
+  if (isSignal) return {common * jets, 0};
   // The initial-state shower makes its b quarks above about 15 GeV, and cannot favour them,
   // so events wait until then. A few come later, from other interactions and from hard gluons.
   double late = 0;
@@ -112,7 +142,8 @@ inline Worth resolved(const Outlook &event, double generosity) {
   }
   const double plain = std::min(std::max(generosity * PLAIN, late), 1.0);
   const double waiting = std::clamp(std::pow(event.scale / 20, 2), plain, 1.0);
-  return {common * jets * std::max(WITH_BOTTOM * extraBottom(event), waiting), WITH_BOTTOM * common};
+  const double bottom = std::max(WITH_BOTTOM * extraBottom(event), LIKE_SIGNAL * mimicsSignal(event));
+  return {common * jets * std::max(bottom, waiting), LIKE_SIGNAL * common};
 }
 
 // The worth of a W candidate that holds these two quarks.
