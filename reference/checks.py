@@ -35,6 +35,8 @@ from vcb_coffea.statistics.model.binned import Binned
 
 OPTIONS = vcb.RunOptions(workers=0, progress=False)
 LUMINOSITY = 3000
+# The truth of the pseudo-data, in standard deviations or as a factor.
+CHANGED = {"ftag_b_B1": -1, "ftag_c_C1": 1, "ftag_c_B1": 1, "ftag_light_B1": 1, "norm_ttb": 1.3}
 Chunks = Iterator[tuple[str, TaggedChunk]]
 
 
@@ -244,7 +246,27 @@ class Checks:
                 rows.append(row)
         show("Fresh events over the templates", ["Events", "S/B of the bins", *METHODS], rows)
 
+    def reweighted_shower(self, variation: str) -> np.ndarray:
+        """The factor on each bin. The fit knows it only after smoothing."""
+
+        def cells_of(channel: str, region: str) -> Cells:
+            cells = self.inputs.cells(channel, region).of("quote")
+            column = cells.values[:, [cells.variations.index(variation)]]
+            return replace(cells, values=np.broadcast_to(column, cells.values.shape))
+
+        return self.in_bins(cells_of)[0] / (self.whole.prediction.asimov / LUMINOSITY)
+
+    def with_noise(self, covariance: np.ndarray) -> list[Binned]:
+        """The fit's parts, allowing for the simulation error of pseudo-data too."""
+        ends = np.cumsum([len(part.bins) for part in self.parts])
+        places = map(slice, [0, *ends[:-1]], ends)
+        return [
+            replace(part, covariance=part.covariance + covariance[own, own])
+            for part, own in zip(self.parts, places, strict=True)
+        ]
+
     def changed_truth(self) -> None:
+        """Weights change the shower without noise. Other events change more, but are few."""
         nominal, rows = self.whole.prediction.asimov / LUMINOSITY, []
         shower = self.other_events({"ttbar_soft": "ttbar", "ttbar_cb_soft": "ttbar_cb"})
         samples = {"ttbar", "ttbar_cb"}
@@ -253,28 +275,25 @@ class Checks:
             for histograms, split in ((shower, "all"), (self.inputs.histograms, "quote"))
         )
         point, names = self.whole.best.points.copy(), self.whole.likelihood.names
-        for name, value in {
-            "ftag_b_B1": -1,
-            "ftag_c_C1": 1,
-            "ftag_c_B1": 1,
-            "ftag_light_B1": 1,
-        }.items():
+        for name, value in CHANGED.items():
             point[0, names.index(name)] = value
-        point[0, names.index("norm_ttb")] = 1.3
         tags = self.whole.likelihood.expected(point)[0][0] / self.whole.likelihood.data
+        weights = self.reweighted_shower("shower_isr_down") * self.reweighted_shower(
+            "shower_fsr_up"
+        )
         for label, data, covariance in (
             ("Tag efficiencies and tt+b", nominal * tags, 0 * noise),
-            ("Shower", nominal + new - old, noise),
-            ("All three", (nominal + new - old) * tags, noise),
+            ("Those, and shower weights", nominal * tags * weights, 0 * noise),
+            ("Those, and a weaker shower's events", (nominal + new - old) * tags, noise),
         ):
             for at in (140, LUMINOSITY):
-                asimov = self.fit(self.parts, luminosity=at)
-                influence, mu = (
-                    bin_influences(asimov),
-                    self.fit(self.parts, data * at, at).values["mu"],
+                parts = self.with_noise(covariance)
+                influence = bin_influences(self.fit(parts, luminosity=at))
+                shift = (self.fit(parts, data * at, at).values["mu"] - 1) / 2
+                quoted = self.fit(self.parts, luminosity=at).precision().total
+                rows.append(
+                    [label, str(at), shift, quoted, (influence @ covariance @ influence) ** 0.5]
                 )
-                own_noise = np.sqrt(influence @ covariance @ influence)
-                rows.append([label, str(at), (mu - 1) / 2, asimov.precision().total, own_noise])
         columns = ["Changed", "L", "Shift of |Vcb|", "Quoted error", "The pseudo-data's own noise"]
         show("Pseudo-data from another truth", columns, rows)
 
