@@ -74,6 +74,7 @@ class Filling:
             for name, region in self.layout.regions.items()
         }
         self.preselected: dict[str, Array] = {}
+        self._unshifted = outcomes.Unshifted()
 
     def histograms(self) -> dict[str, hist.Hist]:
         processor, dataset = self.processor, self.dataset
@@ -245,6 +246,11 @@ class Filling:
             return min(settings.max_jets, MAX_JETS)
         return sys.maxsize if settings.samplings else 0
 
+    @property
+    def _is_blind_to_large_jets(self) -> bool:
+        own = self.classifier
+        return own is None or (isinstance(own, AssignmentClassifier) and not own.sees_candidate)
+
     @cached_property
     def _jet_features(self) -> Array:
         return jet_features(self.events)
@@ -298,13 +304,15 @@ class Filling:
         is_nominal, cells, score = names[0] == NOMINAL, self._outcome_cells, np.zeros(len(events))
         names = [*names, *REPLICAS] if is_nominal else names
         d_bc = {name: self._d_bc_chances(events, name, len(names)) for name in cells.to_region}
-        for part in self._outcomes(events, tagging):
+        parts = self._outcomes(events, tagging)
+        if self.shifts and self._is_blind_to_large_jets:
+            parts = self._unshifted.reusing(events, parts, is_nominal)
+        for part in parts:
             score[part.rows], some = part.score, rows[part.rows]
-            for name in cells.to_region:
+            for name, merge in cells.to_region.items():
                 block, candidate = blocks[name][part.rows], d_bc[name][part.rows]
-                tags = cells.in_region(name, part.chances)
-                self.sums[name].add_weighted(some, block, names, candidate, tags)
+                self.sums[name].add_weighted(some, block, names, candidate, part.chances, merge)
                 if is_nominal:
-                    chances = _nominal(candidate, tags)
+                    chances = _nominal(candidate, cells.in_region(name, part.chances[:, :, :1]))
                     self.sums[name].add_nominal(some, block, reweighted, chances, ratios[part.rows])
         return score

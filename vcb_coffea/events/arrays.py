@@ -34,10 +34,15 @@ def unmatched_category(has_hadronic_w: NDArray[Any]) -> NDArray[np.int64]:
     return np.where(has_hadronic_w, CATEGORIES.index("non"), CATEGORIES.index("qcd"))
 
 
+def category_positions(jets: ak.Array) -> NDArray[np.int64]:
+    """Of large-R jets, in `CATEGORIES`. Awkward takes milliseconds for each string comparison."""
+    positions = {name: position for position, name in enumerate(CATEGORIES)}
+    return np.array([positions[name] for name in ak.to_list(jets.category)], np.int64)
+
+
 def _category_of(jet: ak.Array, events: ak.Array) -> NDArray[np.int64]:
     index = unmatched_category(flat(events.has_hadronic_w))
-    for position, name in enumerate(CATEGORIES):
-        index[np.asarray(ak.fill_none(jet.category == name, False))] = position
+    index[~flat(ak.is_none(jet))] = category_positions(ak.drop_none(jet, axis=0))
     return index
 
 

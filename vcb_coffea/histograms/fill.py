@@ -7,6 +7,7 @@ Finding each event's cell once, and not once for each variation, is what makes t
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
 import hist
@@ -92,7 +93,13 @@ class RegionSums:
             flat[:, split[own, None], columns, cells[own, None]] += sums[:, own]
 
     def add_weighted(
-        self, rows: Rows, block: Indices, names: Sequence[str], d_bc: Array, tags: Array
+        self,
+        rows: Rows,
+        block: Indices,
+        names: Sequence[str],
+        d_bc: Array,
+        tags: Array,
+        merge: csr_array | None = None,
     ) -> None:
         """Each event in every cell of its block, with probabilities that differ by variation.
 
@@ -102,12 +109,20 @@ class RegionSums:
             names: The variations.
             d_bc: Events × bins of D_bc × variations. Without that axis, there is one bin.
             tags: Events × bins of tag pattern and score × variations.
+            merge: The region's bins × those of `tags`, if these are finer.
         """
-        columns = self._columns(names)
+        columns, by_event = self._columns(names), tags.reshape(len(tags), prod(tags.shape[1:]))
         for truth, split, place, chosen in rows.sets(block):
-            left = d_bc[chosen] * rows.weight[chosen, None, None]
-            sums = np.einsum("edv,ecv->vdc", left, tags[chosen], optimize=left.shape[1] > 1)
-            self._weighted[rows.truths[truth]][split, columns, place] += sums.reshape(len(sums), -1)
+            if d_bc.shape[1] > 1:
+                left = d_bc[chosen] * rows.weight[chosen, None, None]
+                sums = np.einsum("edv,ecv->cvd", left, tags[chosen], optimize=True)
+            else:
+                # A sparse row picks the events without copying their many chances.
+                picked = csr_array((rows.weight[chosen], chosen, [0, len(chosen)]), (1, len(tags)))
+                sums = picked @ by_event
+            sums = sums.reshape(tags.shape[1], -1)
+            sums = (sums if merge is None else merge @ sums).T.reshape(len(columns), -1)
+            self._weighted[rows.truths[truth]][split, columns, place] += sums
 
     def add_nominal(
         self, rows: Rows, block: Indices, names: Sequence[str], chances: Array, ratios: Array
@@ -116,13 +131,16 @@ class RegionSums:
 
         `chances` is events × the cells of a block, and `ratios` events × the named variations.
         """
-        columns = self._columns(names)
+        columns, yields = self._columns(names), chances * rows.weight[:, None]
         for truth, split, place, chosen in rows.sets(block):
-            weight, group = rows.weight[chosen], rows.groups[truth]
-            yields = chances[chosen] * weight[:, None]
-            self._weighted[rows.truths[truth]][split, columns, place] += ratios[chosen].T @ yields
-            self._squares[group][split, place] += weight @ yields
-            self._covariance[group][split, place] += yields.T @ yields
+            varied = ratios[chosen].T @ yields[chosen]
+            self._weighted[rows.truths[truth]][split, columns, place] += varied
+        first_of_group = np.array([rows.groups.index(group) for group in rows.groups], np.int64)
+        by_group = replace(rows, truth=first_of_group[rows.truth])
+        for truth, split, place, chosen in by_group.sets(block):
+            group, own = rows.groups[truth], yields[chosen]
+            self._squares[group][split, place] += rows.weight[chosen] @ own
+            self._covariance[group][split, place] += own.T @ own
 
     def histograms(self, region: str, sample: str, dataset: str) -> dict[str, hist.Hist]:
         layout, splits = self.layout, category_axis("split", SPLITS)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from vcb_coffea.channels.regions import bin_index
 from vcb_coffea.channels.tags import flavour_index
 from vcb_coffea.channels.weighting.response import Examples
-from vcb_coffea.events.arrays import flat
+from vcb_coffea.events.arrays import category_positions, flat
 from vcb_coffea.events.schema import CATEGORIES, Quark
 
 _STRANGE = 3
@@ -44,7 +44,7 @@ def jet_features(events: ak.Array) -> NDArray[np.float64]:
 
 def candidate_features(jets: ak.Array) -> NDArray[np.float64]:
     """Large-R jets × features."""
-    category = [np.asarray(jets.category == name) for name in CATEGORIES]
+    category = category_positions(jets) == np.arange(len(CATEGORIES))[:, None]
     quarks = [flat(jets.n_b) > 0, flat(jets.n_c) > 0]
     return np.column_stack([*_hadron_features(jets), flat(jets.msd) / 20, *quarks, *category])
 

@@ -90,6 +90,30 @@ class Outcomes(NamedTuple):
     """With the events' own tags."""
 
 
+class Unshifted:
+    """The nominal outcomes, which also serve a shift that leaves the small-R jets as they are."""
+
+    def __init__(self) -> None:
+        self._seen: list[NDArray[Any]] = []
+        self._parts: list[Outcomes] = []
+
+    def reusing(
+        self, events: ak.Array, parts: Iterator[Outcomes], is_nominal: bool
+    ) -> Iterator[Outcomes]:
+        """`parts` are those of the events. They are not worked out if the nominal ones will do."""
+        jets = events.jets
+        seen = list(map(flat, (events.id, events.met.pt, jets.row, jets.pt, jets.mass)))
+        if is_nominal:
+            self._seen = seen
+            for part in parts:
+                self._parts.append(part._replace(chances=part.chances[:, :, :1].copy()))
+                yield part
+        elif self._seen and all(map(np.array_equal, seen, self._seen)):
+            yield from self._parts
+        else:
+            yield from parts
+
+
 def in_batches(parts: Iterator[Outcomes], values: int = 2_000_000) -> Iterator[Outcomes]:
     """Small parts joined, as filling takes much the same time for one event as for hundreds."""
     waiting: list[Outcomes] = []
