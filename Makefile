@@ -1,5 +1,6 @@
 # Each target builds what it needs in .venv, at the versions in constraints.txt.
 PYTHON ?= python3
+PINS ?= constraints.txt
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet
 # dask-awkward needs an older Dask than everything else is tested with, so it stands to one side.
@@ -27,11 +28,11 @@ pins:
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
-.venv/core: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) -c constraints.txt -e .
+.venv/core: pyproject.toml $(PINS) | $(BIN)/pip
+	$(INSTALL) -c $(PINS) -e .
 	touch $@
 
-.venv/test: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) -c constraints.txt -e '.[test]'
+.venv/test: pyproject.toml $(PINS) | $(BIN)/pip
+	$(INSTALL) -c $(PINS) -e '.[test]'
 	$(INSTALL) --no-deps --upgrade --target .venv/with-dask-awkward $(LAZY)
 	touch $@ .venv/core

@@ -19,6 +19,7 @@ import vcb_coffea as vcb
 from vcb_coffea.channels.tags import TAGS, derive_thresholds, region_of
 from vcb_coffea.config.channels import RegionEfficiencies
 from vcb_coffea.events.arrays import flat
+from vcb_coffea.events.schema import Quark
 from vcb_coffea.simulation.environment import Environment
 from vcb_coffea.simulation.options import slices_from
 from vcb_coffea.simulation.production import produce
@@ -32,7 +33,7 @@ SAMPLES = {
         for pt, events in (("0,120", 800), ("120,200", 1200), ("200,300", 3000), ("300,inf", 2000))
     ],
     "resolved": [({"enrich": "resolved"}, 90_000)],
-    "boosted": [({"enrich": "boosted"}, 36_000)],
+    "boosted": [({"enrich": "boosted"}, 24_000)],
 }
 
 
@@ -145,6 +146,14 @@ def speed(samples: dict[str, ak.Array], seconds: dict[str, float]) -> Table:
     def extra_b(events: ak.Array) -> ak.Array:
         return four_jets(events[events.extra_flavour == 5])
 
+    def like_signal(events: ak.Array) -> ak.Array:
+        """An extra b jet has about the top's mass with the W's c jet and that top's b jet."""
+        events = extra_b(events[events.w_up_flavour == 4])
+        jets, taken = events.jets, Quark.HADRONIC_TOP_B | Quark.LEPTONIC_TOP_B | Quark.W_UP
+        b, c = (ak.firsts(jets[jets.quarks & q > 0]) for q in (Quark.HADRONIC_TOP_B, Quark.W_UP))
+        mass = (jets[(jets.b_hadron_pt > 20) & (jets.quarks & taken == 0)] + b + c).mass
+        return events[ak.fill_none(ak.any((mass > 130) & (mass < 175), axis=1), False)]
+
     def top_bc(events: ak.Array) -> ak.Array:
         events = in_window(events)
         return events[events.w_candidate.category == "top_bc"]
@@ -153,6 +162,7 @@ def speed(samples: dict[str, ak.Array], seconds: dict[str, float]) -> Table:
     table = Table(*names, "Over plain", box=box.MARKDOWN)
     for label, chosen, compared in (
         ("Preselected tt+b", extra_b, ("plain", "resolved")),
+        ("Of those, like the signal", like_signal, ("plain", "resolved")),
         ("top_bc in the window", top_bc, ("plain", "sliced", "boosted")),
     ):
         rates = {}
