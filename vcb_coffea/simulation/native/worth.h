@@ -142,7 +142,8 @@ inline Worth resolved(const Outlook &event, double generosity) {
   }
   const double plain = std::min(std::max(generosity * PLAIN, late), 1.0);
   const double waiting = std::clamp(std::pow(event.scale / 20, 2), plain, 1.0);
-  const double bottom = std::max(WITH_BOTTOM * extraBottom(event), LIKE_SIGNAL * mimicsSignal(event));
+  const double bottom =
+      std::max(WITH_BOTTOM * extraBottom(event), LIKE_SIGNAL * mimicsSignal(event));
   return {common * jets * std::max(bottom, waiting), LIKE_SIGNAL * common};
 }
 

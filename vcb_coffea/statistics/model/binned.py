@@ -63,7 +63,7 @@ def used_groups(model: Model, cells: Cells) -> tuple[list[str], list[str]]:
     return sorted(signal), sorted(every - signal | every & {BACKGROUND})
 
 
-def main_background(others: Sequence[str]) -> Sequence[str]:
+def main_background(others: list[str]) -> list[str]:
     """The groups by whose effective events a bin is thick or thin.
 
     In a search, W → bc is a background too. Its many light events must not hide that a bin has
