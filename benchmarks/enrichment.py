@@ -149,8 +149,9 @@ def speed(samples: dict[str, ak.Array], seconds: dict[str, float]) -> Table:
     def like_signal(events: ak.Array) -> ak.Array:
         """An extra b jet has about the top's mass with the W's c jet and that top's b jet."""
         events = extra_b(events[events.w_up_flavour == 4])
-        jets, taken = events.jets, Quark.HADRONIC_TOP_B | Quark.LEPTONIC_TOP_B | Quark.W_UP
-        b, c = (ak.firsts(jets[jets.quarks & q > 0]) for q in (Quark.HADRONIC_TOP_B, Quark.W_UP))
+        top_b, up = int(Quark.HADRONIC_TOP_B), int(Quark.W_UP)
+        jets, taken = events.jets, top_b | up | int(Quark.LEPTONIC_TOP_B)
+        b, c = (ak.firsts(jets[jets.quarks & quark > 0]) for quark in (top_b, up))
         mass = (jets[(jets.b_hadron_pt > 20) & (jets.quarks & taken == 0)] + b + c).mass
         return events[ak.fill_none(ak.any((mass > 130) & (mass < 175), axis=1), False)]
 

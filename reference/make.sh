@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # The reference production: reference/make.sh WORK [ROUNDS] [OPTION...]
 #
-# It grows in rounds of about 25 core-minutes, each of which adds to every sample, so it is usable
+# It grows in rounds of about 22 core-minutes, each of which adds to every sample, so it is usable
 # after any of them. Repeat the command to resume. The options go to every `vcb simulate`.
 set -euo pipefail
 work=$1
-rounds=${2:-20}
+rounds=${2:-22}
 options=("${@:3}")
 
 # A process, its channel, and the events that each round adds to each slice.
