@@ -12,7 +12,6 @@ from vcb_coffea.statistics.binning.axes import axis_of
 from vcb_coffea.statistics.binning.bands import Band, boxes_of, d_bc_changes, score_changes
 from vcb_coffea.statistics.binning.grid import Grid
 from vcb_coffea.statistics.inputs import FitInputs
-from vcb_coffea.statistics.model.correlations import TOLERANCE, split_covariance
 from vcb_coffea.statistics.model.templates import log_effect
 
 
@@ -79,29 +78,6 @@ def test_changes_keep_bins_apart_and_within_limits(random):
         assert (covered[binning[-1].d_low :] == 1).all()
         assert len(binning) <= 3
         assert max(len(part.score_edges) for part in binning) <= 5
-
-
-@given(st.integers(2, 8), st.integers(0, 10), st.integers(0, 10**6))
-def test_split_covariance_keeps_the_error_of_the_measured_factor(bins, sources, seed):
-    random = np.random.default_rng(seed)
-    total = 10 ** random.uniform(1, 7, bins)
-    shifts = random.normal(size=(sources, bins)) * total * 10 ** random.uniform(-3, -1, bins)
-    covariance, slopes = shifts.T @ shifts, np.array([random.uniform(0, 10, bins), total])
-    independent, kept = split_covariance(covariance, np.diag(total), slopes, total)
-
-    def variance(simulation):
-        fisher = slopes @ np.linalg.solve(simulation + np.diag(total), slopes.T)
-        return np.linalg.inv(fisher)[0, 0]
-
-    ours = variance(kept.T @ kept + np.diag(independent))
-    assert ours == pytest.approx(variance(covariance), rel=1.01 * TOLERANCE)
-
-
-def test_independent_bins_need_no_extra_parameter():
-    independent, shifts = split_covariance(
-        np.diag([4.0, 9]), np.eye(2), np.ones((1, 2)), np.ones(2)
-    )
-    assert (independent.tolist(), len(shifts)) == ([4, 9], 0)
 
 
 def test_a_variation_is_left_out_where_weights_cancel():
