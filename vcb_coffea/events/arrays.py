@@ -4,6 +4,8 @@ from typing import Any
 
 import awkward as ak
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import vector
 from numpy.typing import NDArray
 
@@ -36,8 +38,8 @@ def unmatched_category(has_hadronic_w: NDArray[Any]) -> NDArray[np.int64]:
 
 def category_positions(jets: ak.Array) -> NDArray[np.int64]:
     """Of large-R jets, in `CATEGORIES`. Awkward takes milliseconds for each string comparison."""
-    positions = {name: position for position, name in enumerate(CATEGORIES)}
-    return np.array([positions[name] for name in ak.to_list(jets.category)], np.int64)
+    names = ak.to_arrow(jets.category, extensionarray=False)
+    return np.asarray(pc.index_in(names, pa.array(CATEGORIES)).to_numpy(), np.int64)
 
 
 def _category_of(jet: ak.Array, events: ak.Array) -> NDArray[np.int64]:

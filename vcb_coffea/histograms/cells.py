@@ -102,10 +102,15 @@ class SplitCells:
         )
 
 
+def own_group(sample: str) -> str:
+    """Of a sample that is neither signal nor background."""
+    return f"sample {sample}"
+
+
 def group_of(labels: Labels, apart: Sequence[str]) -> str:
-    """`apart` are the samples that are neither signal nor background."""
+    """`apart` are the samples with a group of their own."""
     if labels["sample"] in apart:
-        return f"sample {labels['sample']}"
+        return own_group(str(labels["sample"]))
     return SIGNAL if labels["is_wcb"] else BACKGROUND
 
 

@@ -131,14 +131,15 @@ class RegionSums:
 
         `chances` is events × the cells of a block, and `ratios` events × the named variations.
         """
-        columns, yields = self._columns(names), chances * rows.weight[:, None]
-        for truth, split, place, chosen in rows.sets(block):
-            varied = ratios[chosen].T @ yields[chosen]
+        columns, weights = self._columns(names), ratios * rows.weight[:, None]
+        for truth, split, place, chosen in rows.sets(block) if names else ():
+            varied = weights[chosen].T @ chances[chosen]
             self._weighted[rows.truths[truth]][split, columns, place] += varied
         first_of_group = np.array([rows.groups.index(group) for group in rows.groups], np.int64)
         by_group = replace(rows, truth=first_of_group[rows.truth])
         for truth, split, place, chosen in by_group.sets(block):
-            group, own = rows.groups[truth], yields[chosen]
+            group, own = rows.groups[truth], chances[chosen]
+            own *= rows.weight[chosen, None]
             self._squares[group][split, place] += rows.weight[chosen] @ own
             self._covariance[group][split, place] += own.T @ own
 

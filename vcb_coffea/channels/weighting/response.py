@@ -44,17 +44,21 @@ class Response:
 
     def __call__(self, features: NDArray[Any]) -> Array:
         """Jets × outcomes."""
-        logits = self.network(np.asarray(features, np.float64)) @ self.basis + self.offset
+        return self._chances(self.network(np.asarray(features, np.float64)))
+
+    def _chances(self, outputs: Array) -> Array:
+        logits = outputs @ self.basis + self.offset
         chances: Array = softmax(logits, axis=1) if len(logits) else logits
         return chances
 
     def varied(self, features: NDArray[Any]) -> Array:
         """Jets × outcomes × `REPLICAS`, to first order in each."""
-        hidden, chances = _hidden(self.network, np.asarray(features, np.float64)), self(features)
+        hidden = _hidden(self.network, np.asarray(features, np.float64))
+        chances = self._chances(hidden @ np.vstack(self.network.parameters[-2:]))
         change = np.tensordot(hidden, self.replicas @ self.basis, (1, 1)).swapaxes(1, 2)
-        change -= np.einsum("jo,jor->jr", chances, change)[:, None]
-        varied: Array = chances[..., None] * (1 + change)
-        return varied
+        change += 1 - chances[:, None] @ change
+        change *= chances[..., None]
+        return np.asarray(change)
 
     def arrays(self, prefix: str) -> dict[str, Array]:
         own = {f"{prefix}_{name}": getattr(self, name) for name in ("basis", "offset", "replicas")}

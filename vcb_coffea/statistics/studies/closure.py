@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from vcb_coffea.config.fit import Weighting
-from vcb_coffea.histograms.cells import Cells, SplitCells, effective_events, group_of
+from vcb_coffea.histograms.cells import Cells, SplitCells, effective_events, own_group
 from vcb_coffea.histograms.channel import ChannelHistograms
 from vcb_coffea.histograms.layout import BACKGROUND, SIGNAL, SPLITS, Array, entry_name
 from vcb_coffea.results.records import ClosureCell, Tagging
@@ -108,7 +108,7 @@ def closure_test(
         return Tagging(method="direct", reason=too_few), []
     purity = _log_purity(weighted.tune)
     order, biases, cells = np.argsort(-purity, kind="stable"), [], []
-    searched = [group_of({"sample": name}, [name]) for name in channel.layout.searched]
+    searched = map(own_group, channel.layout.searched)
     for group in (g for g in (BACKGROUND, SIGNAL, *searched) if g in weighted.quote.moments):
         squares = channel.entries[entry_name(region, "squares", group)].values()
         both = _Comparison(direct.quote, weighted.quote, squares[SPLITS.index("quote")], group)

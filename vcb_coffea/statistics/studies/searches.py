@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from vcb_coffea.errors import ConfigError
-from vcb_coffea.histograms.cells import group_of
+from vcb_coffea.histograms.cells import own_group
 from vcb_coffea.histograms.layout import Array
 from vcb_coffea.results.records import Distribution, Kind, Limit, Scan
 from vcb_coffea.results.results import luminosity_key
@@ -76,7 +76,7 @@ class Searches:
             for name in (name for name, _ in signals if name not in filled):
                 warning = f"{name} has no events to inject into the {part.entry.channel} channel."
                 self._fitter.warnings += [] if warning in self._fitter.warnings else [warning]
-            total = sum(size * cells.total(group_of({"sample": n}, [n])) for n, size in signals)
+            total = sum(size * cells.total(own_group(n)) for n, size in signals)
             yields.append(np.array([one.cells for one in part.bins], float) @ total)
         return np.asarray(np.concatenate(yields) * luminosity)
 
