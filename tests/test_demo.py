@@ -100,16 +100,36 @@ def test_the_demo_has_real_sensitivity(results):
     assert {one["method"] for one in results["tagging"].values()} == {"weighted"}
 
 
+def cabinetry(folder, *arguments):
+    command = [Path(sys.executable).with_name("cabinetry"), *arguments]
+    done = subprocess.run(command, cwd=folder / "vcb-demo", capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stderr
+
+
 @pytest.mark.parametrize(
     ("table", "fit", "luminosity"),
-    [("precision", "combined", "3000"), ("measurement", "boosted", "140")],
+    [("precision", "combined", "3000"), ("measurement", "combined", "140")],
 )
 def test_plain_cabinetry_gives_the_demos_error(folder, results, table, fit, luminosity):
     quoted = results[table][fit][luminosity]
-    command = [Path(sys.executable).with_name("cabinetry"), "fit", quoted["workspace"]]
-    done = subprocess.run(command, cwd=folder / "vcb-demo", capture_output=True, text=True)
-    error = re.search(r" mu +=.* \+/- (\S+)", done.stdout + done.stderr)[1]
+    error = re.search(r" mu +=.* \+/- (\S+)", cabinetry(folder, "fit", quoted["workspace"]))[1]
     assert float(error) == pytest.approx(2 * quoted["total"], rel=0.05)
+
+
+def test_minos_gives_the_demos_interval(folder, results):
+    workspace = results["measurement"]["resolved"]["3000"]["workspace"]
+    (fitted,) = (one for one in results["asimov"] if one["workspace"] == workspace)
+    printed = cabinetry(folder, "fit", "--minos", "mu", workspace)
+    sides = [float(side) for side in re.search(r" mu +=.* -(\S+) \+(\S+)", printed).groups()]
+    assert sides == pytest.approx([1 - fitted["mu_low"], fitted["mu_high"] - 1], rel=0.02)
+
+
+def test_cabinetry_ranks_and_scans_the_demo(folder, results):
+    workspace = results["precision"]["resolved"]["3000"]["workspace"]
+    cabinetry(folder, "ranking", workspace, "--figfolder", folder / "drawn")
+    cabinetry(folder, "scan", workspace, "mu", "--figfolder", folder / "drawn")
+    assert {path.name for path in (folder / "drawn").iterdir()} == {"ranking.pdf", "scan_mu.pdf"}
 
 
 def test_bundled_files_stay_within_their_limits():
