@@ -12,7 +12,7 @@ Samples:
   - {Name: no_hadronic_w, Label: "No hadronic W"}
 
 NormFactors:
-  # mu = (|Vcb| / fit.vcb_sm)^2. Its lower bound is raised where a bin would turn negative.
+  # mu = (|Vcb| / fit.vcb_sm)^2. A negative bound is raised where a bin would turn negative.
   - Name: mu
     Samples: signal
     Bounds: [-50, 50]
@@ -20,7 +20,8 @@ NormFactors:
     # measurement's free ttbar rate takes that up.
     Depletes: {Filter: has_hadronic_w, Fraction: w_to_bc, Only: count}
   - {Name: norm_ttbar, Filter: tops == 2, Only: measurement}
-  - {Name: norm_ttb, Filter: tops == 2 and extra_flavour == 5 and not is_wcb, Only: measurement}
+  # The boosted channel alone hardly measures tt + b, and its fit would often end at a bound of 0.
+  - {Name: norm_ttb, Filter: tops == 2 and extra_flavour == 5 and not is_wcb, Bounds: [-10, 10], Only: measurement}
   # The D_bc efficiency of jets with a b and a c, calibrated in place in each band of D_bc.
   - {Name: lambda_bc, Samples: [signal, top_bc], Regions: [boosted_signal, boosted_calibration, boosted_tight]}
   - {Name: lambda_bc_2, Samples: [signal, top_bc], Regions: [boosted_slice_2, boosted_medium]}

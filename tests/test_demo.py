@@ -15,6 +15,8 @@ from nbclient import NotebookClient
 import vcb_coffea as vcb
 from vcb_coffea.errors import ConfigError
 from vcb_coffea.pipeline.run import declared
+from vcb_coffea.statistics.inference.likelihood import Likelihood
+from vcb_coffea.statistics.inference.minimise import best_covariance, best_fit
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
@@ -130,6 +132,17 @@ def test_cabinetry_ranks_and_scans_the_demo(folder, results):
     cabinetry(folder, "ranking", workspace, "--figfolder", folder / "drawn")
     cabinetry(folder, "scan", workspace, "mu", "--figfolder", folder / "drawn")
     assert {path.name for path in (folder / "drawn").iterdir()} == {"ranking.pdf", "scan_mu.pdf"}
+
+
+def test_every_free_factor_of_the_demo_has_room_for_its_error(folder, results):
+    """Or else a fit of data often ends at a bound, and `cabinetry ranking` stops."""
+    for fit in results["measurement"].values():
+        workspace = json.loads((folder / "vcb-demo" / fit["140"]["workspace"]).read_text())
+        likelihood = Likelihood(workspace, {})
+        best = best_fit(likelihood)
+        errors = best_covariance(likelihood, best).diagonal() ** 0.5
+        assert (likelihood.lower < best.points[0] - errors).all()
+        assert (likelihood.upper > best.points[0] + errors).all()
 
 
 def test_bundled_files_stay_within_their_limits():

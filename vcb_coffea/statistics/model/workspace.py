@@ -109,8 +109,8 @@ def _factors(prediction: Prediction, templates: list[Template]) -> Iterator[Conf
     for factor in model.norm_factors:
         if reached := [one for one in templates if factor.Name in one.factors]:
             lower, upper = factor.Bounds
-            if factor.Name == model.poi:
-                lower = max(lower, _lowest(prediction))
+            if lower < 0:
+                lower = max(lower, _lowest(prediction, factor.Name))
             start = min(factor.Nominal * (1 + START_OFFSET), (factor.Nominal + upper) / 2)
             yield {
                 "Name": factor.Name,
@@ -121,13 +121,13 @@ def _factors(prediction: Prediction, templates: list[Template]) -> Iterator[Conf
             }
 
 
-def _lowest(prediction: Prediction) -> float:
-    """Negative μ keeps intervals and scans clear of a boundary, while yields stay positive."""
+def _lowest(prediction: Prediction, factor: str) -> float:
+    """A negative value keeps intervals and scans clear of a bound, while yields stay positive."""
     model = prediction.model
     constant, at_one = np.zeros((2, len(prediction.asimov)))
     for template in prediction.templates:
-        for total, mu in ((constant, 0.0), (at_one, 1.0)):
-            values = model.nominal | {model.poi: mu}
+        for total, value in ((constant, 0.0), (at_one, 1.0)):
+            values = model.nominal | {factor: value}
             total[prediction.regions[template.region]] += template.expected(values)
     slope = at_one - constant
     return min(float((-0.9 * constant[slope > 0] / slope[slope > 0]).max(initial=-np.inf)), 0.0)
