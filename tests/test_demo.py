@@ -111,7 +111,11 @@ def cabinetry(folder, *arguments):
 
 @pytest.mark.parametrize(
     ("table", "fit", "luminosity"),
-    [("precision", "combined", "3000"), ("measurement", "combined", "140")],
+    [
+        ("precision", "combined", "3000"),
+        ("measurement", "boosted", "140"),
+        ("measurement", "combined", "140"),
+    ],
 )
 def test_plain_cabinetry_gives_the_demos_error(folder, results, table, fit, luminosity):
     quoted = results[table][fit][luminosity]
