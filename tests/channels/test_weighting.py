@@ -1,15 +1,20 @@
 from itertools import product
 
+import awkward as ak
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
+from synthetic_events import random_chunk
 
+from vcb_coffea.channels.regions import bin_index
 from vcb_coffea.channels.tags import EVERY_COUNT, count_code
 from vcb_coffea.channels.weighting.drawn_tags import draw_regions
 from vcb_coffea.channels.weighting.exact import sum_outcomes
+from vcb_coffea.channels.weighting.features import candidate_features
 from vcb_coffea.channels.weighting.response import Examples, train_response
+from vcb_coffea.config.channels import D_BC_EDGES
 from vcb_coffea.events import identity
 
 DRAWS = 20_000
@@ -84,6 +89,29 @@ def test_the_response_finds_a_known_rate_within_its_own_error(trained, kind):
         (rate, error), truth = rate_and_error(response, some), true_rate(some).mean()
         assert rate == pytest.approx(truth, abs=3 * error)
         assert 0.5 < error / np.sqrt(truth * (1 - truth) / len(some)) < 1.7
+
+
+@pytest.mark.parametrize("peak", [-4.0, -2.0, 2.0])
+def test_the_response_follows_a_score_through_its_most_crowded_bins(peak):
+    """Most jets fall into a few bins, between which the density is far from exponential."""
+    rng, bins = np.random.default_rng(3), len(D_BC_EDGES) - 1
+    kind = (rng.random(40_000) < 0.3).astype(int)
+    outcome = bin_index(D_BC_EDGES, expit(rng.normal(peak + 1.5 * kind, 0.8)))
+    response = train_response(Examples(kind[:, None] * 1.0, outcome, kind), bins, seed=1)
+    for one in (0, 1):
+        seen = np.bincount(outcome[kind == one], minlength=bins) / (kind == one).sum()
+        crowded = seen > 0.1
+        assert response(np.array([[one]]))[0, crowded] == pytest.approx(seen[crowded], rel=0.06)
+
+
+def test_an_unmatched_candidate_has_one_response_with_or_without_a_hadronic_w():
+    jets = ak.flatten(random_chunk(50).events.large_jets)
+    non, qcd, w_qq = (
+        candidate_features(ak.with_field(jets, [name] * len(jets), "category"))
+        for name in ("non", "qcd", "w_qq")
+    )
+    np.testing.assert_array_equal(non, qcd)
+    assert (non != w_qq).any(axis=1).all()
 
 
 def test_the_response_is_neither_zero_nor_sure_where_it_has_seen_nothing():

@@ -44,7 +44,10 @@ def jet_features(events: ak.Array) -> NDArray[np.float64]:
 
 def candidate_features(jets: ak.Array) -> NDArray[np.float64]:
     """Large-R jets × features."""
-    category = category_positions(jets) == np.arange(len(CATEGORIES))[:, None]
+    # `non` and `qcd` differ only in the rest of the event. Kept apart, the few `qcd` jets with
+    # heavy flavour could not teach a response that they pass D_bc as the others do.
+    matched = [position for position, name in enumerate(CATEGORIES) if name not in ("non", "qcd")]
+    category = category_positions(jets) == np.array(matched)[:, None]
     quarks = [flat(jets.n_b) > 0, flat(jets.n_c) > 0]
     return np.column_stack([*_hadron_features(jets), flat(jets.msd) / 20, *quarks, *category])
 

@@ -21,7 +21,7 @@ _MOST_OF_A_KIND = 50_000
 # Before any example, each weight of the last layer is known to ±0.3. That leaves a response
 # uncertain by a large factor wherever it has seen nothing.
 _PRIOR = 10.0
-_KNOTS = 8
+_EVEN_KNOTS, _SHARE_FOR_A_KNOT = 8, 0.04
 _MOST_NEWTON_STEPS = 15
 
 
@@ -83,6 +83,13 @@ def _thinned(examples: Examples, outcomes: int, rng: np.random.Generator) -> tup
     return rows, np.log(rates)[examples.kind[rows]]
 
 
+def _basis(counts: NDArray[np.int64]) -> Array:
+    """Linear between knots. A common outcome is a knot, as its neighbours cannot stand for it."""
+    even = np.linspace(0, len(counts) - 1, _EVEN_KNOTS).round()
+    knots = np.union1d(even, np.flatnonzero(counts > _SHARE_FOR_A_KNOT * counts.sum()))
+    return np.array([np.interp(np.arange(len(counts)), knots, row) for row in np.eye(len(knots))])
+
+
 def _curvature(hidden: Array, chances: Array, basis: Array) -> Array:
     """Of the loss in the last layer's weights, which are in the order of units × outputs."""
     mean, size = chances @ basis.T, len(basis)
@@ -101,9 +108,8 @@ def train_response(
     rng = np.random.default_rng(seed)
     rows, thinning = _thinned(examples, outcomes, rng)
     features, truth = examples.features[rows].astype(np.float32), examples.outcome[rows]
-    knots = np.linspace(0, outcomes - 1, min(outcomes, _KNOTS))
-    basis = np.array([np.interp(np.arange(outcomes), knots, row) for row in np.eye(len(knots))])
-    offset = np.log(np.bincount(examples.outcome, minlength=outcomes) + 0.5)
+    counts = np.bincount(examples.outcome, minlength=outcomes)
+    basis, offset = _basis(counts), np.log(counts + 0.5)
     network = Perceptron.untrained(features, _WIDTH, len(basis), rng)
     known, seen = offset + thinning, np.eye(outcomes)[truth]
 
