@@ -13,6 +13,7 @@ from pathlib import Path
 import awkward as ak
 import numpy as np
 from coffea.processor import accumulate
+from cuts import resolved_purity, top_bc_rejection
 from influence import bin_influences
 from rich import box
 from rich.console import Console
@@ -118,25 +119,10 @@ class Checks:
                     rows.append([floor, name, str(at), *(getattr(found, key) for key in keys)])
         show("Precision", ["Floor", "Fit", "L", *keys], rows)
 
-        def above(channel: str, region: str, chosen) -> np.ndarray:
-            """Quoted events at 140/fb above each edge of the score."""
-            cells = self.inputs.cells(channel, region).of("quote")
-            total = cells.nominal[list(map(chosen, cells.labels))].sum(axis=0)
-            return 140 * total.reshape(-1, cells.layout.shape[-1]).sum(axis=0)[::-1].cumsum()[::-1]
-
-        signal = above("resolved", "three_tags", lambda one: one["is_wcb"])
-        background = above("resolved", "three_tags", lambda one: not one["is_wcb"])
-        cut = np.flatnonzero(signal >= 25)[-1]
-        print(f"Resolved S/B: {signal[cut]:.0f} / {background[cut]:.0f}")
-        matched, top_bc = (
-            above("boosted", "candidates", lambda one, k=k: (one["is_wcb"], one["category"]) == k)
-            for k in ((True, "w_qq"), (False, "top_bc"))
-        )
-        filled = (matched > 0) & (top_bc > 0)
-        passing = np.interp(
-            np.log(0.13), *(np.log(x[filled] / x[0])[::-1] for x in (matched, top_bc))
-        )
-        print(f"top_bc rejection at 13% of matched signal: {np.exp(-passing):.0f}")
+        signal, background, effective = resolved_purity(self.inputs, 25)
+        print(f"Resolved S/B: {signal:.0f} / {background:.0f}, from {effective:.0f} events")
+        rejection = top_bc_rejection(self.inputs, 0.13)
+        print(f"top_bc rejection at 13% of matched signal: {rejection:.0f}")
 
         cells = self.inputs.read("boosted", "candidates", False).of("all")
 

@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # The reference production: reference/make.sh WORK [ROUNDS] [OPTION...]
 #
-# It grows in rounds of about 22 core-minutes, each of which adds to every sample, so it is usable
+# It grows in rounds of about 25 core-minutes, each of which adds to every sample, so it is usable
 # after any of them. Repeat the command to resume. The options go to every `vcb simulate`.
 set -euo pipefail
 work=$1
-rounds=${2:-22}
+rounds=${2:-20}
 options=("${@:3}")
 
 # A process, its channel, and the events that each round adds to each slice.
@@ -14,11 +14,11 @@ simulate() {
     -o "$work" "${options[@]}" > /dev/null
 }
 
-# The shares follow influence.py: nearly all of the variance is from the resolved ttbar and its signal.
+# The shares follow influence.py: nearly all of the variance is from the resolved ttbar.
 for round in $(seq "$rounds"); do
-  simulate ttbar resolved 30000
+  simulate ttbar resolved 42000
   simulate ttbar boosted 6000
-  simulate ttbar_cb resolved 12000
+  simulate ttbar_cb resolved 6000
   simulate ttbar_cb boosted 1500
   simulate tw resolved 2000
   simulate tw boosted 500
