@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 import awkward as ak
@@ -28,9 +29,10 @@ from vcb_coffea.events.simulated import recorded_cross_section
 from vcb_coffea.events.store import from_parquet
 from vcb_coffea.events.tagged import TaggedChunk, join
 from vcb_coffea.histograms.cells import Cells, read_cells
-from vcb_coffea.histograms.layout import BACKGROUND, METHODS, SIGNAL, SPLITS
+from vcb_coffea.histograms.layout import BACKGROUND, FLAVOUR_TAG_PREFIX, METHODS, SIGNAL, SPLITS
 from vcb_coffea.pipeline.execution.map_reduce import over_blocks
 from vcb_coffea.statistics.inference.fit import Fit, predict, run_fit
+from vcb_coffea.statistics.inference.minimise import minimise
 from vcb_coffea.statistics.inputs import FitInputs, slice_sizes
 from vcb_coffea.statistics.model.binned import Binned
 
@@ -38,6 +40,8 @@ OPTIONS = vcb.RunOptions(workers=0, progress=False)
 LUMINOSITY = 3000
 # The truth of the pseudo-data, in standard deviations or as a factor.
 CHANGED = {"ftag_b_B1": -1, "ftag_c_C1": 1, "ftag_c_B1": 1, "ftag_light_B1": 1, "norm_ttb": 1.3}
+# By group, the samples that make_checks.sh makes again.
+REMADE = {BACKGROUND: "ttbar", SIGNAL: "ttbar_cb"}
 Chunks = Iterator[tuple[str, TaggedChunk]]
 
 
@@ -55,6 +59,19 @@ def read(files) -> TaggedChunk:
 def reweighted(chunk: TaggedChunk, factor) -> TaggedChunk:
     events = ak.with_field(chunk.events, flat(chunk.events.weight) * factor, "weight")
     return replace(chunk, events=events[flat(events.weight) != 0])
+
+
+def events_written(files) -> int:
+    jobs = {job for one in files for job in one.header.origin.simulation}
+    return sum(job.summary.events for job in jobs)
+
+
+def mu_of_rigid_tags(fit: Fit) -> float:
+    """A planted fault: the same fit, with the tag efficiencies held at the simulated ones."""
+    likelihood = fit.likelihood
+    held = np.array([name.startswith(FLAVOUR_TAG_PREFIX) for name in likelihood.names])
+    found = minimise(likelihood, likelihood.initial, likelihood.fixed | held)
+    return found.points[0, likelihood.poi] if found.converged[0] else np.nan
 
 
 class Checks:
@@ -173,56 +190,59 @@ class Checks:
         columns = ["Templates' half", "Shift of |Vcb|", "Simulation error", "as_in_paper / whole's"]
         show("One half fitted to the other", columns, rows)
 
-    def other_events(self, names: dict[str, str]) -> vcb.AnalysisHistograms:
-        """The samples in these folders, standing in for the production's of those names."""
+    def other_events(self, suffix: str) -> tuple[vcb.AnalysisHistograms, dict[str, int]]:
+        """The check samples with this ending, in place of the production's, and their sizes."""
+        chunks, sizes, models = [], {}, self.analysis.models.model_dump()
+        for sample, channel in product(REMADE.values(), self.prepared.codes):
+            folder, dataset = f"{sample}{suffix}/{channel}", f"{sample}/{channel}"
+            pattern, place = self.samples / folder / "*.root", self.out / "checks" / folder
+            tagged = vcb.tag_files(pattern, place, **models, options=OPTIONS)
+            files = [one for own in tagged.files.values() for one in own]
+            chunk, sizes[dataset] = read(files), events_written(files)
+            per_fb = 1000 * recorded_cross_section(chunk.origin.simulation)
+            scale = chunk.totals.sum_weights * self.prepared.setup.datasets[dataset].scale[channel]
+            chunks.append((dataset, reweighted(chunk, per_fb / scale)))
+        return self.filled(iter(chunks), with_shifts=False), sizes
 
-        def chunks() -> Chunks:
-            for folder, sample in names.items():
-                for channel in self.prepared.codes:
-                    pattern, dataset = (
-                        self.samples / folder / channel / "*.root",
-                        f"{sample}/{channel}",
-                    )
-                    place, models = self.out / "checks" / folder / channel, self.analysis.models
-                    tagged = vcb.tag_files(pattern, place, **models.model_dump(), options=OPTIONS)
-                    chunk = read(one for own in tagged.files.values() for one in own)
-                    scale = (
-                        1000
-                        * recorded_cross_section(chunk.origin.simulation)
-                        / chunk.totals.sum_weights
-                    )
-                    yield (
-                        dataset,
-                        reweighted(
-                            chunk, scale / self.prepared.setup.datasets[dataset].scale[channel]
-                        ),
-                    )
+    def noise_of(self, sizes: dict[str, int], method: str, group: str) -> np.ndarray:
+        """The covariance of other samples, scaled from the production's.
 
-        return self.filled(chunks(), with_shifts=False)
+        A small sample's own would be far too low wherever it lacks a rare heavy event.
+        """
+        factors, quoted = [], 1 - self.analysis.tuning_fraction
+        for part in self.parts:
+            dataset = f"{REMADE[group]}/{part.entry.channel}"
+            ours = quoted * events_written(self.prepared.samples.files[dataset])
+            factors += [(ours / sizes[dataset]) ** 0.5] * len(part.bins)
+        covariance = self.of_remade(self.inputs.histograms, method, "quote", group)[1]
+        return covariance * np.outer(factors, factors)
 
-    def of_samples(self, histograms, samples: set[str], method: str, split: str, group=None):
+    def of_remade(self, histograms, method: str, split: str, group=None):
         def cells_of(channel: str, region: str) -> Cells:
             own = histograms.channels[channel]
             cells = read_cells(own, region, method, lambda labels: labels["sample"]).of(split)
-            wanted = np.array([labels["sample"] in samples for labels in cells.labels])
+            wanted = np.array([labels["sample"] in REMADE.values() for labels in cells.labels])
             return replace(cells, values=cells.values * wanted[:, None, None])
 
         return self.in_bins(cells_of, group)
 
     def fresh(self) -> None:
         """The production's errors are of all its samples, not only ttbar, so are generous."""
-        samples, rows = {"ttbar", "ttbar_cb"}, []
-        fresh = self.other_events({name: name for name in samples})
+        (fresh, sizes), rows = self.other_events(""), []
         (signal, _), (background, _) = (
             self.in_bins(lambda *path: self.inputs.cells(*path).of("tune"), group)
             for group in (SIGNAL, BACKGROUND)
         )
         purity = signal / background
         for group in (BACKGROUND, SIGNAL):
-            expected, ours = self.of_samples(
-                self.inputs.histograms, samples, "weighted", "quote", group
-            )
-            found = [self.of_samples(fresh, samples, method, "all", group) for method in METHODS]
+            expected, ours = self.of_remade(self.inputs.histograms, "weighted", "quote", group)
+            found = [
+                (
+                    self.of_remade(fresh, method, "all", group)[0],
+                    self.noise_of(sizes, method, group),
+                )
+                for method in METHODS
+            ]
             for low, high in ((0.03, np.inf), (0.003, 0.03), (0, 0.003)):
                 own, row = (purity >= low) & (purity < high), [group, f"{low:g} to {high:g}"]
                 for yields, theirs in found:
@@ -254,10 +274,10 @@ class Checks:
     def changed_truth(self) -> None:
         """Weights change the shower without noise. Other events change more, but are few."""
         nominal, rows = self.whole.prediction.asimov / LUMINOSITY, []
-        shower = self.other_events({"ttbar_soft": "ttbar", "ttbar_cb_soft": "ttbar_cb"})
-        samples = {"ttbar", "ttbar_cb"}
-        (new, noise), (old, _) = (
-            self.of_samples(histograms, samples, "weighted", split)
+        shower, sizes = self.other_events("_soft")
+        noise = sum(self.noise_of(sizes, "weighted", group) for group in REMADE)
+        new, old = (
+            self.of_remade(histograms, "weighted", split)[0]
             for histograms, split in ((shower, "all"), (self.inputs.histograms, "quote"))
         )
         point, names = self.whole.best.points.copy(), self.whole.likelihood.names
@@ -275,12 +295,11 @@ class Checks:
             for at in (140, LUMINOSITY):
                 parts = self.with_noise(covariance)
                 influence = bin_influences(self.fit(parts, luminosity=at))
-                shift = (self.fit(parts, data * at, at).values["mu"] - 1) / 2
+                fit, own = self.fit(parts, data * at, at), influence @ covariance @ influence
                 quoted = self.fit(self.parts, luminosity=at).precision().total
-                rows.append(
-                    [label, str(at), shift, quoted, (influence @ covariance @ influence) ** 0.5]
-                )
-        columns = ["Changed", "L", "Shift of |Vcb|", "Quoted error", "The pseudo-data's own noise"]
+                shifts = ((mu - 1) / 2 for mu in (fit.values["mu"], mu_of_rigid_tags(fit)))
+                rows.append([label, str(at), *shifts, quoted, own**0.5])
+        columns = ["Changed", "L", "Shift of |Vcb|", "With ftag_* held", "Quoted error", "Noise"]
         show("Pseudo-data from another truth", columns, rows)
 
 
