@@ -66,10 +66,11 @@ def events_written(files) -> int:
     return sum(job.summary.events for job in jobs)
 
 
-def mu_of_rigid_tags(fit: Fit) -> float:
-    """A planted fault: the same fit, with the tag efficiencies held at the simulated ones."""
+def mu_with_changes_held(fit: Fit) -> float:
+    """A planted fault: the same fit, with no freedom in what the pseudo-data have changed."""
     likelihood = fit.likelihood
-    held = np.array([name.startswith(FLAVOUR_TAG_PREFIX) for name in likelihood.names])
+    changed = FLAVOUR_TAG_PREFIX, "shower_"
+    held = np.array([name in CHANGED or name.startswith(changed) for name in likelihood.names])
     found = minimise(likelihood, likelihood.initial, likelihood.fixed | held)
     return found.points[0, likelihood.poi] if found.converged[0] else np.nan
 
@@ -297,9 +298,9 @@ class Checks:
                 influence = bin_influences(self.fit(parts, luminosity=at))
                 fit, own = self.fit(parts, data * at, at), influence @ covariance @ influence
                 quoted = self.fit(self.parts, luminosity=at).precision().total
-                shifts = ((mu - 1) / 2 for mu in (fit.values["mu"], mu_of_rigid_tags(fit)))
+                shifts = ((mu - 1) / 2 for mu in (fit.values["mu"], mu_with_changes_held(fit)))
                 rows.append([label, str(at), *shifts, quoted, own**0.5])
-        columns = ["Changed", "L", "Shift of |Vcb|", "With ftag_* held", "Quoted error", "Noise"]
+        columns = ["Changed", "L", "Shift of |Vcb|", "With those held", "Quoted error", "Noise"]
         show("Pseudo-data from another truth", columns, rows)
 
 
