@@ -34,7 +34,8 @@ def _section_in(annotation: Any) -> type[BaseModel] | None:
 
 def _words(annotation: Any) -> list[str]:
     if get_origin(annotation) is Literal:
-        return [f"`{word}`" for word in get_args(annotation)]
+        # typing caches equal Literals, so their order depends on what was imported first.
+        return sorted(f"`{word}`" for word in get_args(annotation))
     return [word for part in get_args(annotation) for word in _words(part)]
 
 
