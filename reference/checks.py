@@ -15,7 +15,7 @@ import awkward as ak
 import numpy as np
 from coffea.processor import accumulate
 from cuts import resolved_purity, top_bc_rejection
-from influence import bin_influences
+from influence import bin_influences, jobs_of
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -62,8 +62,7 @@ def reweighted(chunk: TaggedChunk, factor) -> TaggedChunk:
 
 
 def events_written(files) -> int:
-    jobs = {job for one in files for job in one.header.origin.simulation}
-    return sum(job.summary.events for job in jobs)
+    return sum(job.summary.events for job in jobs_of(files))
 
 
 def mu_with_changes_held(fit: Fit) -> float:

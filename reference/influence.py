@@ -18,7 +18,9 @@ import vcb_coffea as vcb
 from vcb_coffea.channels.filling import Filling
 from vcb_coffea.config.fit_file import read_fit_files
 from vcb_coffea.events.arrays import flat
+from vcb_coffea.events.simulated import JobRecord
 from vcb_coffea.histograms.fill import OUTSIDE
+from vcb_coffea.pipeline.cache.tagged_store import TaggedFile
 from vcb_coffea.pipeline.run import Prepared
 from vcb_coffea.statistics.inference.fit import Fit, predict, run_fit
 from vcb_coffea.statistics.inference.minimise import best_covariance
@@ -64,6 +66,11 @@ def event_influences(
                 yield some, own * flat(some.weight_per_fb)
 
 
+def jobs_of(files: list[TaggedFile]) -> set[JobRecord]:
+    """Each once, though its events may be in several tagged files."""
+    return {job for one in files for job in one.header.origin.simulation}
+
+
 def kinds_of(events: ak.Array) -> np.ndarray:
     extra, up = flat(events.extra_flavour), flat(events.w_up_flavour)
     decay = np.select([up == 4, up == 2], ["W → cq", "W → uq"], "no hadronic W")
@@ -84,8 +91,7 @@ def main(path: str, out: str) -> None:
     names = "Slice", "Events", "Preselected", "Share of the variance", "Of that, in 5 events"
     table = Table(*names, "Slice's CPU, s", box=box.MARKDOWN)
     for (name, kind), own in sorted(squares.items()):
-        jobs = {job for one in prepared.samples.files[name] for job in one.header.origin.simulation}
-        seconds = sum(job.summary.cpu_seconds for job in jobs)
+        seconds = sum(job.summary.cpu_seconds for job in jobs_of(prepared.samples.files[name]))
         shares = f"{sum(own) / total:.1%}", f"{sum(sorted(own)[-5:]) / (sum(own) or 1):.0%}"
         table.add_row(name, kind, str(len(own)), *shares, f"{seconds:.0f}")
     Console(width=140).print(table, f"Together they give ±{total**0.5:.4f} on |Vcb|.")
