@@ -3,6 +3,9 @@
 notes:
   - Delphes, and Pythia at leading order. There is no pile-up, tW is approximated, and W+jets is not matched.
 
+# A fifth of so many events is more than the tag responses use.
+tuning_fraction: 0.2
+
 models: {sophon: compact, sophon_ak4: compact}
 
 boosted:

@@ -39,7 +39,7 @@ from vcb_coffea.statistics.model.binned import Binned
 OPTIONS = vcb.RunOptions(workers=0, progress=False)
 LUMINOSITY = 3000
 # The truth of the pseudo-data, in standard deviations or as a factor.
-CHANGED = {"ftag_b_B1": -1, "ftag_c_C1": 1, "ftag_c_B1": 1, "ftag_light_B1": 1, "norm_ttb": 1.3}
+CHANGED = {"ftag_b_B1": -2, "ftag_c_C1": 2, "ftag_c_B1": 2, "ftag_light_B1": 2, "norm_ttb": 1.5}
 # By group, the samples that make_checks.sh makes again.
 REMADE = {BACKGROUND: "ttbar", SIGNAL: "ttbar_cb"}
 Chunks = Iterator[tuple[str, TaggedChunk]]

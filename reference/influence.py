@@ -36,12 +36,14 @@ def bin_influences(fit: Fit) -> np.ndarray:
     return slopes @ row / expected * fit.prediction.scale * fit.luminosity / 2
 
 
-def cell_influences(analysis: vcb.Analysis, histograms: vcb.AnalysisHistograms) -> dict:
+def cell_influences(
+    analysis: vcb.Analysis, histograms: vcb.AnalysisHistograms, luminosity: float = LUMINOSITY
+) -> dict:
     """By channel and region: the change of |Vcb| for one more event per 1/fb in each cell."""
     files = read_fit_files(analysis.fit.configurations)
     inputs = FitInputs(histograms, files, analysis.fit, analysis.all_systematics)
-    parts = inputs.parts("combined", "measurement", LUMINOSITY)
-    prediction = predict(inputs.models["combined", "measurement"], parts, LUMINOSITY, analysis.fit)
+    parts = inputs.parts("combined", "measurement", luminosity)
+    prediction = predict(inputs.models["combined", "measurement"], parts, luminosity, analysis.fit)
     of_bins = iter(bin_influences(run_fit("measurement", prediction, 0)))
     found: dict = defaultdict(float)
     for part in parts:

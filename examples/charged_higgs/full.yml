@@ -3,6 +3,8 @@
 notes:
   - Delphes, and Pythia at leading order. There is no pile-up, tW is approximated, and W+jets is not matched.
 
+tuning_fraction: 0.2
+
 models: {sophon: compact, sophon_ak4: compact}
 
 # A channel for each mass, in place of the two that measure |Vcb|.

@@ -13,10 +13,10 @@ from vcb_coffea.statistics.studies.closure import closure_test
 SIMULATED = {"boosted": synthetic.boosted, "resolved": synthetic.resolved}
 
 
-def closure(channel):
+def closure(channel, **settings):
     region = next(iter(channel.layout.regions))
     cells = (read_cells(channel, region, method) for method in METHODS)
-    return closure_test(channel, region, *cells, Weighting())[0]
+    return closure_test(channel, region, *cells, Weighting(**settings))[0]
 
 
 def everywhere(process, score):
@@ -64,6 +64,13 @@ def test_what_it_cannot_exclude_enters_the_fit(one_fit):
     shift = missing / signal / 2
     assert shift > 2 * sound.precision().other_syst
     assert spoilt.precision().other_syst > 0.7 * shift
+
+
+def test_more_simulated_events_exclude_a_smaller_bias_in_the_same_bins():
+    channels = (synthetic.resolved(events, weights={}) for events in (30_000, 120_000))
+    few, many = (closure(one, closure_precision=0.3).cells[0] for one in channels)
+    assert many.weighted == pytest.approx(few.weighted, rel=0.3)
+    assert many.error / many.weighted == pytest.approx(few.error / few.weighted / 2, rel=0.2)
 
 
 def test_too_few_events_test_nothing():

@@ -37,7 +37,7 @@ class Weighting(Section):
     min_p_value: float = Field(default=0.01, ge=0, le=1)
     """A region whose closure test has a lower p-value uses direct tagging."""
     closure_precision: float = Field(default=0.05, ge=0.005, le=0.3)
-    """The closure test takes the most signal-like events that test the weighting this well."""
+    """The closure test takes enough signal-like events to test the weighting at least this well."""
 
 
 class MeasurementSettings(Section):

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import chdtrc
+from scipy.special import chdtrc, expit
 
 from vcb_coffea.config.fit import Weighting
 from vcb_coffea.histograms.cells import Cells, SplitCells, effective_events, own_group
@@ -25,6 +25,9 @@ TOLERANCE = 0.02
 #: A tier that is tested no better than this tests nothing.
 _WORST_PRECISION = 0.3
 _TIERS = 3
+# A wrong response bends the yields smoothly. A step amid the bins that measure the signal would
+# pose as that signal, and more so with each event simulated, as the step moved up.
+_SENSITIVITY_IN_FIRST_TIER = 0.9
 
 
 @dataclass(frozen=True)
@@ -69,30 +72,47 @@ class _Comparison:
         allowed = float(np.linalg.norm(self.replicas @ pattern) / norm)
         return Bias(self.group, pattern, size, error, allowed)
 
-    def tiers(self, order: NDArray[np.intp], precision: float) -> Iterator[Array]:
-        """Each is tested twice as well as the last. The first holds at most half of the yield."""
+    def tiers(self, order: NDArray[np.intp], precision: float, fewest: int) -> Iterator[Array]:
+        """Each is tested twice as well as the last.
+
+        The first has the `fewest` cells or more, unless fewer hold half of the yield.
+        """
         for number in range(_TIERS):
             total = self.weighted[order].cumsum()
             variance = np.diag(self.covariance[np.ix_(order, order)].cumsum(0).cumsum(1))
             if not len(order) or total[-1] <= 0:
                 return
-            reached = (total > 0) & (variance <= (precision / 2**number * total) ** 2)
+            reached = (total > 0) & (variance <= (precision * total) ** 2)
+            reached[: fewest - 1] &= number > 0
             reached |= total >= total[-1] * (0.5 if number == 0 else 1)
             stop = len(order) if number == _TIERS - 1 else reached.argmax() + 1
             yield np.isin(np.arange(len(self.weighted)), order[:stop]).astype(float)
-            order = order[stop:]
+            if stop == fewest and number == 0:
+                precision = min(precision, max(variance[stop - 1], 0) ** 0.5 / total[stop - 1])
+            order, precision = order[stop:], precision / 2
+
+
+def _signal_and_background(tune: Cells) -> tuple[Array, Array]:
+    """In each cell of a block."""
+    blocks = tune.layout.blocks
+    background = tune.total(BACKGROUND).reshape(blocks, -1).sum(axis=0)
+    return tune.nominal.sum(axis=0).reshape(blocks, -1).sum(axis=0) - background, background
 
 
 def _log_purity(tune: Cells) -> Array:
     """Of each cell of a block, held within the range that the tuning events can measure."""
-    blocks = tune.layout.blocks
-    background = tune.total(BACKGROUND).reshape(blocks, -1).sum(axis=0)
-    signal = tune.nominal.sum(axis=0).reshape(blocks, -1).sum(axis=0) - background
+    signal, background = _signal_and_background(tune)
     variance = np.diag(tune.moments[BACKGROUND].sum(axis=0))
     known = (effective_events(background, variance) >= 3) & (signal > 0)
     with np.errstate(divide="ignore", invalid="ignore"):
         purity = np.where(background > 0, np.log(np.maximum(signal, 0) / background), np.inf)
     return purity.clip(purity[known].min(), purity[known].max()) if known.any() else 0 * background
+
+
+def _sensitive_cells(tune: Cells, purity: Array, order: NDArray[np.intp]) -> int:
+    """How many of the most signal-like cells hold nearly all of Σ s² / (s + b)."""
+    sensitivity = (_signal_and_background(tune)[0].clip(0) * expit(purity))[order].cumsum()
+    return int(np.searchsorted(sensitivity, _SENSITIVITY_IN_FIRST_TIER * sensitivity[-1])) + 1
 
 
 def closure_test(
@@ -108,13 +128,14 @@ def closure_test(
         return Tagging(method="direct", reason=too_few), []
     purity = _log_purity(weighted.tune)
     order, biases, cells = np.argsort(-purity, kind="stable"), [], []
+    sensitive = _sensitive_cells(weighted.tune, purity, order)
     searched = map(own_group, channel.layout.searched)
     for group in (g for g in (BACKGROUND, SIGNAL, *searched) if g in weighted.quote.moments):
         squares = channel.entries[entry_name(region, "squares", group)].values()
         both = _Comparison(direct.quote, weighted.quote, squares[SPLITS.index("quote")], group)
         # The signal's tiers matter no more than the backgrounds' loosest, so it is tested finely.
         precision = settings.closure_precision / (1 if group == BACKGROUND else 4)
-        for number, tier in enumerate(both.tiers(order, precision)):
+        for number, tier in enumerate(both.tiers(order, precision, sensitive)):
             bias, scale = both.bias(tier), 1 / (1 - weighted.tuning_fraction)
             biases.append(bias)
             cells.append(
