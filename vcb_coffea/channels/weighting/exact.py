@@ -1,6 +1,7 @@
 """The sum over every way that an event's jets can be tagged. Six jets have 15,625."""
 
 from functools import cache
+from threading import Lock
 from typing import Any
 
 import numba
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 from vcb_coffea.channels.tags import TAG_CODES
 
 Values = NDArray[Any]
+# Numba sets itself up at its first call, and fails if another thread compiles meanwhile.
+_COMPILING = Lock()
 
 
 @numba.njit(fastmath=True, nogil=True)
@@ -122,5 +125,8 @@ def sum_outcomes(
     out = np.zeros((len(chances), (patterns.max() + 1) * bins, chances.shape[-1]))
     arrays = likelihoods, table, odds.astype(np.float32), chances, rest
     indices = _codes(chances.shape[1]), rest_code, (patterns * bins).astype(np.int32)
-    _sum_outcomes(*map(np.ascontiguousarray, (*arrays, *indices)), out)
+    arguments = *map(np.ascontiguousarray, (*arrays, *indices)), out
+    with _COMPILING:
+        _sum_outcomes.compile(tuple(map(numba.typeof, arguments)))
+    _sum_outcomes(*arguments)
     return out
