@@ -1,16 +1,21 @@
 """The fit that calibrates in place."""
 
+from dataclasses import replace
 from itertools import groupby, pairwise
 
 import numpy as np
 import pytest
 import synthetic_histograms as synthetic
 
-from vcb_coffea.config.fit import Toys
+from vcb_coffea.config.fit import FitSettings, Toys
+from vcb_coffea.config.fit_file import read_fit_files
 from vcb_coffea.config.systematics import Systematic
 from vcb_coffea.histograms.channel import ChannelHistograms
+from vcb_coffea.histograms.layout import SIGNAL
 from vcb_coffea.histograms.store import AnalysisHistograms
+from vcb_coffea.statistics.binning.merging import merged_bins
 from vcb_coffea.statistics.inference.toys import run_toys
+from vcb_coffea.statistics.inputs import FitInputs
 from vcb_coffea.statistics.model.prediction import Prediction
 
 ON = {"enabled": True}
@@ -74,6 +79,22 @@ def test_bins_tile_each_region_and_do_not_depend_on_the_luminosity(studied):
         spans = [span for _, span in own]
         assert (spans[0][0], spans[-1][1]) == (0, 1)
         assert all(below[1] == above[0] for below, above in pairwise(spans))
+
+
+def test_a_top_bin_that_is_impure_by_chance_does_not_merge_the_purer_ones_below(histograms):
+    inputs = FitInputs(histograms, read_fit_files(None), FitSettings(), {})
+    model = inputs.models["resolved", "measurement"]
+    (part,) = inputs.parts("resolved", "measurement", 140)
+    before = [one for one in part.bins if one.region == "resolved_bbbc"]
+    assert len(before) >= 4
+
+    cells = inputs.cells("resolved", "patterns")
+    lost = np.outer(np.array(cells.tune.groups) == SIGNAL, before[-1].cells)[:, None]
+    unlucky = replace(cells, tune=replace(cells.tune, values=cells.tune.values * ~lost))
+    allowed = np.any([one.cells for one in before], axis=0)
+    after = merged_bins(model, part.entry, unlucky, allowed, FitSettings())
+    assert len(after) >= len(before) - 2
+    assert after[-1].span(part.layout, "score")[0] >= before[-3].span(part.layout, "score")[0]
 
 
 def test_a_region_that_is_left_out_is_named(quick):

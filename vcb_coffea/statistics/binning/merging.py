@@ -44,15 +44,22 @@ def _edges(
         events = [effective_events(y[own].sum(), c[own, own].sum()) for y, c in sums[among]]
         return all(n > 0 and n >= least for n, least in zip(events, needed[among], strict=True))
 
-    edges, last_purity = [len(fine)], np.inf
+    def purity(own: slice) -> float:
+        return float(signal_yields[own].sum() / sums[0][0][own].sum())
+
+    edges = [len(fine)]
     for low in range(len(fine) - 1, 0, -1):
         own = slice(low, edges[-1])
         if rises and len(edges) == limits.max_bins:
             break
-        if is_thick(own) and is_thick(slice(low)):
-            purity = signal_yields[own].sum() / sums[0][0][own].sum()
-            if not rises or purity <= last_purity / _PURITY_STEP:
-                edges, last_purity = [*edges, low], purity
+        if not (is_thick(own) and is_thick(slice(low))):
+            continue
+        last = purity(slice(edges[-1], edges[-2])) if rises and len(edges) > 1 else np.inf
+        if purity(own) <= last / _PURITY_STEP:
+            edges.append(low)
+        elif purity(own) > last:
+            # The last bin was impure by chance. Left alone, it would forbid every purer one.
+            edges[-1] = low
     # A single bin is no choice, so it needs no tuning events.
     return [0, *edges[::-1]] if is_thick(slice(edges[-1]), slice(1, None)) else []
 
