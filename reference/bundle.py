@@ -1,7 +1,8 @@
-"""What ships of the production: python reference/bundle.py OUT
+"""What ships of the production: python reference/bundle.py OUT [signal]
 
-OUT is the output folder of reference/analysis.yml. This rewrites reference/histograms.zip,
-demo/tagged and examples/charged_higgs/signal.
+OUT is the output folder of reference/analysis.yml. This rewrites reference/histograms.zip and
+demo/tagged. With `signal`, it rewrites examples/charged_higgs/signal instead, which needs the
+samples of that example's make.sh.
 """
 
 import io
@@ -30,10 +31,11 @@ from vcb_coffea.pipeline.run import Prepared
 ROOT = Path(__file__).resolve().parents[1]
 OPTIONS = vcb.RunOptions(workers=0)
 # Events to keep of each slice.
-DEMO = {"ttbar/resolved": 32_000, "ttbar/boosted": 5000}
-DEMO |= {
+DEMO = {
+    "ttbar/resolved": 26_000,
+    "ttbar/boosted": 6000,
     "ttbar_cb/resolved": 4000,
-    "ttbar_cb/boosted": 1500,
+    "ttbar_cb/boosted": 3000,
     "tw/resolved": 2000,
     "tw/boosted": 500,
 }
@@ -110,11 +112,11 @@ def bundle_signal(out: Path) -> None:
 
 
 def rounded(histogram):
-    """To five digits, which halves the file."""
+    """To four digits, which makes the file a third of the size."""
     histogram = histogram.copy()
     values = np.asarray(histogram.view(flow=True)).T.reshape(-1).view(np.uint64)
-    values += np.uint64(1 << 35)
-    values &= ~np.uint64((1 << 36) - 1)
+    values += np.uint64(1 << 39)
+    values &= ~np.uint64((1 << 40) - 1)
     return histogram
 
 
@@ -133,18 +135,23 @@ def bundle_histograms(histograms: vcb.AnalysisHistograms) -> None:
     stored = replace(histograms, channels=channels, provenance=provenance)
     stored.save(target := ROOT / "reference/histograms.zip")
     quick = zipfile.ZipFile(io.BytesIO(target.read_bytes()))
-    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=7) as small:
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=9) as small:
         for name in quick.namelist():
             small.writestr(name, quick.read(name))
 
 
-def main(out: str) -> None:
+def bundle_production(out: str) -> None:
     analysis = ROOT / "reference/analysis.yml"
     histograms = vcb.fill_analysis(analysis, out, OPTIONS)
     bundle_histograms(histograms)
     bundle_demo(vcb.prepare_analysis(analysis, out, OPTIONS), histograms)
-    bundle_signal(Path(out))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    match sys.argv[1:]:
+        case [out]:
+            bundle_production(out)
+        case [out, "signal"]:
+            bundle_signal(Path(out))
+        case _:
+            sys.exit(__doc__)

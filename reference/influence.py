@@ -1,7 +1,10 @@
-"""Which simulated events carry the variance of |Vcb|: python reference/influence.py ANALYSIS OUT
+"""Which simulated events carry the variance of |Vcb|.
 
-An event's influence is the amount by which leaving it out would move the combined measurement at
-3000/fb. The best share of CPU for a slice goes as the root of its variance times its present cost.
+    python reference/influence.py ANALYSIS OUT [LUMINOSITY]
+
+An event's influence is the amount by which leaving it out would move the combined measurement, by
+default at 3000/fb. The best share of CPU for a slice goes as the root of its variance times its
+present cost.
 """
 
 import sys
@@ -79,9 +82,9 @@ def kinds_of(events: ak.Array) -> np.ndarray:
     return np.char.add(decay, np.select([extra == 5, extra == 4], [", extra b", ", extra c"], ""))
 
 
-def main(path: str, out: str) -> None:
+def main(path: str, out: str, luminosity: float = LUMINOSITY) -> None:
     analysis, options = vcb.Analysis.load(path), vcb.RunOptions(workers=0)
-    of_cells = cell_influences(analysis, vcb.fill_analysis(analysis, out, options))
+    of_cells = cell_influences(analysis, vcb.fill_analysis(analysis, out, options), luminosity)
     prepared = vcb.prepare_analysis(analysis, out, options)
     squares: dict = defaultdict(list)
     for name in prepared.samples.simulated:
@@ -100,4 +103,4 @@ def main(path: str, out: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(*sys.argv[1:3], *map(float, sys.argv[3:]))

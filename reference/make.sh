@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The reference production: reference/make.sh WORK [ROUNDS] [OPTION...]
 #
-# It grows in rounds of about 36 core-minutes, each of which adds to every sample, so it is usable
+# It grows in rounds of about 41 core-minutes, each of which adds to every sample, so it is usable
 # after any of them. Repeat the command to resume. The options go to every `vcb simulate`.
 set -euo pipefail
 work=$1
@@ -14,11 +14,12 @@ simulate() {
     -o "$work" "${options[@]}" > /dev/null
 }
 
-# The shares follow influence.py: most of the variance is from the resolved ttbar.
+# Most of the variance is from the resolved ttbar, as influence.py shows. The boosted ttbar has
+# enough tuning events to choose the count's cuts.
 for round in $(seq "$rounds"); do
   simulate ttbar resolved 11 6000
-  simulate ttbar boosted 1 6000
-  simulate ttbar_cb resolved 1 6000
+  simulate ttbar boosted 2 6000
+  simulate ttbar_cb resolved 2 6000
   simulate ttbar_cb boosted 1 1500
   simulate tw resolved 3 2000
   simulate tw boosted 1 500

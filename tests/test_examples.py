@@ -64,7 +64,7 @@ def test_moved_cuts_and_a_processor_of_ones_own_on_the_stored_events(tmp_path):
     events = vcb.open_events(analysis.samples["ttbar"].slices["boosted"].files, analysis=analysis)
     events = events[~ak.is_none(events.w_candidate) & ~events.is_wcb]
     assert ak.min(events.w_candidate.pt) >= 260
-    assert 55 < ak.min(events.w_candidate.msd) < 56
+    assert 55 < ak.min(events.w_candidate.msd) < demo.selection.w_candidate.min_msd
 
     share = np.average(events.w_candidate.pt > 300, weights=events.weight.to_numpy())
     every, hard = (
