@@ -93,6 +93,7 @@ def test_the_search_finds_an_injected_signal_at_its_mass(tmp_path):
     right, wrong = limits["130"]["140"], limits["80"]["140"]
     assert right.best_fit == pytest.approx(0.005, rel=0.05)
     assert right.significance > max(5, wrong.significance)
+    assert (right.delta_chi2, wrong.delta_chi2 > 9) == (0, True)
     assert max(right.expected, wrong.expected) < 0.005
     assert (tmp_path / "out/figures/limits.pdf").exists()
     signal = (EXAMPLES / "charged_higgs/signal").iterdir()

@@ -111,13 +111,60 @@ def test_a_bias_in_the_weighting_of_a_searched_signal_is_caught(search):
     assert methods == ["weighted", "direct"]
 
 
+def test_a_signal_that_no_fit_of_the_channel_names_changes_no_limit(quick, fit_files):
+    """Here it is large, and its weighting is wrong."""
+
+    def limit(other, **options):
+        processes, searched = (*synthetic.RESOLVED, SIGNALS[0], other), ("light", "heavy")
+        made = synthetic.resolved(20_000, processes=processes, searched=searched, **options)
+        folder = fit_files(common=COMMON, light=point("light", 60))
+        found = quick(AnalysisHistograms({"resolved": made}), configurations=folder, measurement=ON)
+        return found.tagging["resolved/patterns"].method, found.limits["60"]["140"].expected
+
+    large = replace(SIGNALS[1], total=1000 * SIGNALS[1].total)
+    disturbed = limit(large, bias=lambda process, score: 1 / 1.5 if process is large else 1)
+    assert disturbed == ("weighted", pytest.approx(limit(SIGNALS[1])[1], rel=1e-6))
+
+
+def test_a_limit_from_a_fit_that_describes_the_data_badly_says_so(search):
+    results = search(inject={"signals": {"heavy": 60}})
+    right, wrong = (results.limits[mass]["140"].goodness_of_fit for mass in ("130.5", "60"))
+    assert wrong < 0.01 < 0.9 < right
+    (warning,) = (one for one in results.warnings if "badly" in one)
+    assert warning.startswith("The light fit describes the injected data at 140/fb badly")
+
+
 def test_an_injected_signal_comes_back_at_its_point_and_rate(search):
     found = search(inject={"signals": {"heavy": 12}}).limits
     right, wrong = found["130.5"]["140"], found["60"]["140"]
     assert list(found) == ["60", "130.5"]
-    assert right.best_fit == pytest.approx(0.012, rel=0.02)
+    assert right.best_fit == pytest.approx(0.012, rel=0.002)
     assert right.best_fit_low < 0.012 < right.best_fit_high < right.observed
     assert right.significance > 3 > 1 > wrong.significance
+    assert right.delta_chi2 == 0
+    assert wrong.delta_chi2 > 9
+
+
+def test_the_points_are_compared_in_the_same_bins(quick, fit_files):
+    """The true point's own bins are so coarse that a similar signal's fit sees more."""
+    similar = replace(SIGNALS[0], sample="heavy", total=200, score=(3, 0.9), tags=3.0)
+    processes, searched = (*synthetic.RESOLVED, SIGNALS[0], similar), ("light", "heavy")
+    made = synthetic.resolved(20_000, processes=processes, searched=searched)
+    region = "Name: all, RegionPath: resolved/patterns, Variable: score, Binning: [0, 0.2, 1]"
+    coarse = f"Regions: [{{{region}}}]"
+    folder = fit_files(common=COMMON, light=point("light", 60), heavy=point("heavy", 130) + coarse)
+
+    def injected(size):
+        settings = {"measurement": ON, "inject": {"signals": {"heavy": size}}}
+        return quick(AnalysisHistograms({"resolved": made}), configurations=folder, **settings)
+
+    results = injected(3)
+    right, wrong = (results.limits[mass]["140"] for mass in ("130", "60"))
+    assert wrong.significance > max(3, right.significance)
+    assert right.delta_chi2 == 0
+    assert wrong.delta_chi2 > 4
+    assert "The largest Z need not be" in str(results)
+    assert injected(0.001).limits["60"]["140"].delta_chi2 is None
 
 
 def test_the_background_is_as_simulated_without_a_signal(search, tmp_path):
@@ -158,6 +205,7 @@ def test_data_give_limits_only_when_unblinded(search, tmp_path):
     results = search(AnalysisHistograms({"resolved": with_data}), observed=observed)
     limit = results.limits["60"]["100"]
     assert limit.data == "observed"
+    assert limit.goodness_of_fit > 0.01
     assert limit.minus_2 < limit.observed < limit.plus_2
     assert results.limits["60"]["140"].observed is None
 
@@ -210,10 +258,11 @@ def test_fit_files_that_make_no_scan_are_refused(fit_files, texts, message):
     ("settings", "message"),
     [
         ({"inject": {"vcb": 0.05}}, "keeps .Vcb. at"),
+        ({"inject": {"signals": {"light": 1000}}}, "negative background"),
         ({"measurement": {"enabled": False}}, "limits are set with"),
         ({"configurations": None, "inject": {"signals": {"light": 1}}}, "no fit file has"),
     ],
 )
-def test_a_setting_that_would_do_nothing_is_refused(search, settings, message):
+def test_a_setting_that_cannot_work_is_refused(search, settings, message):
     with pytest.raises(ConfigError, match=message):
         search(**settings)

@@ -63,13 +63,16 @@ class Limit(Outcome):
     plus_2: float | None = None
     """The ends of the expected limit's two bands."""
     data: Literal["observed", "injected"] | None = None
-    """What the next five are from: real data, or the background with `fit.inject.signals`."""
+    """What the next six are from: real data, or the background with `fit.inject.signals`."""
     observed: float | None = None
     significance: float | None = None
     """Local, in standard deviations."""
     best_fit: float | None = None
     best_fit_low: float | None = None
     best_fit_high: float | None = None
+    goodness_of_fit: float | None = None
+    delta_chi2: float | None = None
+    """After an excess of 3σ: how much worse than the best point's signal this one describes it."""
     toy_cls: float | None = None
     """CLs at the expected limit from pseudo-experiments, where the formulas give 0.05."""
     toy_cls_error: float | None = None

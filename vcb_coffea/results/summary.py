@@ -79,7 +79,7 @@ def limits(results: Results) -> Table:
     entries = [(at, key, one) for at, row in results.limits.items() for key, one in row.items()]
     keys = {"minus_2": "−2σ", "minus_1": "−1σ", "plus_1": "+1σ", "plus_2": "+2σ"}
     optional = {"observed": "observed", "best_fit": "best fit", "significance": "Z"}
-    for key, heading in (optional | {"toy_cls": "CLs, toys"}).items():
+    for key, heading in (optional | {"delta_chi2": "Δχ²", "toy_cls": "CLs, toys"}).items():
         keys |= {key: heading} if any(getattr(e[2], key) is not None for e in entries) else {}
     rows: list[list[Cell]] = [
         [at, key, STATUS.get(one.status, one.expected), *(getattr(one, name) for name in keys)]
@@ -93,6 +93,11 @@ def limits(results: Results) -> Table:
         )
     if "significance" in keys:
         notes.append("Z is the local significance, with no allowance for the other points.")
+    if "delta_chi2" in keys:
+        notes.append(
+            "The largest Z need not be at the signal's point. Δχ² compares every point's signal "
+            "in the bins that gave it, and is 0 for the one that fits best."
+        )
     columns = [scan.axis or "fit", "L (1/fb)", "expected", *keys.values()]
     return Table("limits", f"Upper limits at 95% CL: {scan.quantity}", columns, rows, notes)
 

@@ -13,7 +13,7 @@ from vcb_coffea.config.systematics import Systematic
 from vcb_coffea.errors import ConfigError
 from vcb_coffea.histograms.cells import Split, SplitCells, read_cells
 from vcb_coffea.histograms.channel import ChannelHistograms
-from vcb_coffea.histograms.layout import OUTSIDE_WINDOW, Array, Labels
+from vcb_coffea.histograms.layout import OUTSIDE_WINDOW, SIGNAL, Array, Labels
 from vcb_coffea.histograms.store import AnalysisHistograms
 from vcb_coffea.results.records import Kind, Tagging
 from vcb_coffea.statistics.binning.axes import axis_of, filtered_cells
@@ -86,9 +86,11 @@ class FitInputs:
         """By fit: the measurement's regions that have too few simulated events."""
         self._counts = settings.observed.counts if settings.observed else None
 
+    def _models_of(self, channel: str) -> list[Model]:
+        return [model for model in self.models.values() if channel in model.file.channels]
+
     def _distinguish(self, channel: str, labels: Labels) -> Hashable:
-        models = (model for model in self.models.values() if channel in model.file.channels)
-        return tuple(model.distinguish(labels) for model in models)
+        return tuple(model.distinguish(labels) for model in self._models_of(channel))
 
     def _read(self, channel: str, region: str, weighted: bool) -> SplitCells:
         histograms, distinguish = (
@@ -111,8 +113,9 @@ class FitInputs:
         self.tagging[name] = Tagging(method="direct", reason="efficiency weighting is off")
         if self.settings.weighting.enabled and histograms.layout.regions[region].is_weighted:
             weighted, settings = self.read(channel, region, True), self.settings.weighting
+            sought = {group for model in self._models_of(channel) for group in model.sought}
             self.tagging[name], biases = closure_test(
-                histograms, region, direct, weighted, settings
+                histograms, region, direct, weighted, settings, sought or {SIGNAL}
             )
             if biases:
                 return with_biases(weighted, biases, f"closure_{channel}_{region}")
@@ -154,7 +157,9 @@ class FitInputs:
             self.left_out.setdefault(model.name, set()).update(missing)
         return self._merged[key]
 
-    def _in_bins(self, model: Model, entry: RegionEntry, split: Split, bins: list[Bin]) -> Binned:
+    def in_bins(
+        self, model: Model, entry: RegionEntry, split: Split, bins: Sequence[Bin]
+    ) -> Binned:
         key = _treatment(model, entry), split, *((one.region, one.cells.tobytes()) for one in bins)
         if key not in self._binned:
             sizes = slice_sizes(self.histograms.channels[entry.channel])
@@ -186,7 +191,7 @@ class FitInputs:
                 bins = search.count(luminosity, flavour_tag_scale)
                 split = split if on_quoted_events else search.split
             if bins:
-                part = self._in_bins(model, entry, split, bins)
+                part = self.in_bins(model, entry, split, bins)
                 found.append(part.with_flavour_tag_scaled(flavour_tag_scale))
         if not found:
             least = self.settings.min_effective_events

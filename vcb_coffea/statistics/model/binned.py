@@ -89,7 +89,7 @@ class SliceSize:
 
 
 def _unseen(
-    cells: Cells, members: Array, sizes: Mapping[str, SliceSize], scale: float
+    model: Model, cells: Cells, members: Array, sizes: Mapping[str, SliceSize], scale: float
 ) -> Iterator[tuple[str, Array]]:
     """What each slice could have given in the bins where it has no simulated event.
 
@@ -97,8 +97,7 @@ def _unseen(
     the bin's background, but no more than one of its events would weigh. `scale` is how much
     the events of `cells` have been scaled up to stand for all.
     """
-    background = cells.total(BACKGROUND)
-    signal = cells.nominal.sum(axis=0) - background
+    signal, background = cells.total(*model.sought), cells.total(BACKGROUND)
     purity = np.divide(signal, background, np.zeros_like(signal), where=background > 0)
     for name, size in sizes.items():
         own = cells.slices.get(name, np.zeros_like(background))
@@ -161,7 +160,7 @@ class Binned:
                 cells.covariance(members, *signal),
                 response_shifts(cells, signal) @ members.T,
             ),
-            unseen=dict(_unseen(cells, members, sizes, max(both.scales(split)))),
+            unseen=dict(_unseen(model, cells, members, sizes, max(both.scales(split)))),
             background_events=cells.effective_events(members, *main_background(others)),
             signal_events=float(cells.effective_events(whole, *signal)[0]),
         )

@@ -1,15 +1,22 @@
 """What a fit file says about events: which process they are, and what scales them."""
 
 from collections.abc import Collection, Hashable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 from vcb_coffea.config.conditions import holds
-from vcb_coffea.config.fit_file import FitFile, Method, NormFactorEntry, SystematicEntry
+from vcb_coffea.config.fit_file import (
+    FitFile,
+    Method,
+    NormFactorEntry,
+    SampleEntry,
+    SystematicEntry,
+)
 from vcb_coffea.config.systematics import Systematic
 from vcb_coffea.errors import ConfigError
 from vcb_coffea.events.schema import CATEGORIES
-from vcb_coffea.histograms.layout import Labels
+from vcb_coffea.histograms.cells import own_group
+from vcb_coffea.histograms.layout import SIGNAL, Labels
 
 DEPLETION_SUFFIX = "_unitarity"
 
@@ -44,6 +51,31 @@ class Model:
     @property
     def poi(self) -> str:
         return self.file.General.POI
+
+    @property
+    def sought(self) -> set[str]:
+        """The groups that make a cell signal-like: in a search, neither W → bc nor other points."""
+        named = {own_group(name) for one in self.file.Samples for name in one.SamplePath}
+        return named if named and self.file.General.Limit else named | {SIGNAL}
+
+    def _is_searched_for(self, entry: SampleEntry) -> bool:
+        (poi,) = (one for one in self.norm_factors if one.Name == self.poi)
+        anywhere = poi.model_copy(update={"Regions": ()})
+        return bool(entry.SamplePath) and anywhere.reaches("", entry.Name)
+
+    @property
+    def signal_samples(self) -> tuple[str, ...]:
+        """Those with `role: search` that the POI scales."""
+        entries = filter(self._is_searched_for, self.file.Samples)
+        return tuple(sorted({name for entry in entries for name in entry.SamplePath}))
+
+    def with_signal(self, samples: tuple[str, ...]) -> Self:
+        """The same fit, with these in place of its `signal_samples`."""
+        entries = [
+            one.model_copy(update={"SamplePath": samples}) if self._is_searched_for(one) else one
+            for one in self.file.Samples
+        ]
+        return replace(self, file=self.file.model_copy(update={"Samples": tuple(entries)}))
 
     @property
     def norm_factors(self) -> list[NormFactorEntry]:
@@ -134,4 +166,6 @@ class Model:
         for factor in self.norm_factors:
             yield from (factor.Filter, factor.Depletes.Filter if factor.Depletes else None)
         yield from (entry.Filter for entry in self.entries)
+        # Another point's signal may take this one's place.
+        yield from (entry.Filter for entry in self.file.Samples if entry.SamplePath)
         yield from (text for entry in self.file.Regions for text in entry.Premise.values())

@@ -108,6 +108,16 @@ class Prediction:
             finished += own if is_count else [_pruned(one, error[place]) for one in own]
         return cls(model, parts, luminosity, regions, finished, asimov, independent / total**2)
 
+    def depletion(self, strength: float) -> Array:
+        """How the background changes as the POI rises from 0 to this strength."""
+        poi, change = self.model.poi, np.zeros(len(self.asimov))
+        for one in self.templates:
+            if poi in one.factors and not one.is_signal(poi):
+                change[self.regions[one.region]] += one.expected(
+                    self.model.nominal | {poi: strength}
+                )
+        return change
+
     @property
     def own_variance(self) -> Array:
         """Each bin's relative variance that no parameter stands for."""

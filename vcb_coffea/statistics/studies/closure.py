@@ -6,7 +6,7 @@ down. What the test cannot exclude in a tier becomes a nuisance parameter on it.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc, expit
 
 from vcb_coffea.config.fit import Weighting
-from vcb_coffea.histograms.cells import Cells, SplitCells, effective_events, own_group
+from vcb_coffea.histograms.cells import Cells, SplitCells, effective_events
 from vcb_coffea.histograms.channel import ChannelHistograms
 from vcb_coffea.histograms.layout import BACKGROUND, SIGNAL, SPLITS, Array, entry_name
 from vcb_coffea.results.records import ClosureCell, Tagging
@@ -55,9 +55,7 @@ class _Comparison:
 
     def __init__(self, direct: Cells, weighted: Cells, squares: Array, group: str) -> None:
         blocks, self.group = weighted.layout.blocks, group
-        self.direct, self.weighted = (
-            cells.total(group).reshape(blocks, -1).sum(axis=0) for cells in (direct, weighted)
-        )
+        self.direct, self.weighted = _in_one_block(direct, group), _in_one_block(weighted, group)
         replicas = response_shifts(weighted, [group])
         self.replicas = replicas.reshape(len(replicas), blocks, len(self.weighted)).sum(axis=1)
         moments = weighted.moments[group].sum(axis=0)
@@ -68,7 +66,7 @@ class _Comparison:
     def bias(self, pattern: Array) -> Bias:
         norm = pattern**2 @ self.weighted
         error = np.sqrt(max(pattern @ self.covariance @ pattern, 0)) / norm
-        size = pattern @ (self.direct - self.weighted) / norm
+        size = float(pattern @ (self.direct - self.weighted) / norm)
         allowed = float(np.linalg.norm(self.replicas @ pattern) / norm)
         return Bias(self.group, pattern, size, error, allowed)
 
@@ -92,16 +90,13 @@ class _Comparison:
             order, precision = order[stop:], precision / 2
 
 
-def _signal_and_background(tune: Cells) -> tuple[Array, Array]:
-    """In each cell of a block."""
-    blocks = tune.layout.blocks
-    background = tune.total(BACKGROUND).reshape(blocks, -1).sum(axis=0)
-    return tune.nominal.sum(axis=0).reshape(blocks, -1).sum(axis=0) - background, background
+def _in_one_block(cells: Cells, *groups: str) -> Array:
+    return np.asarray(cells.total(*groups).reshape(cells.layout.blocks, -1).sum(axis=0))
 
 
-def _log_purity(tune: Cells) -> Array:
+def _log_purity(tune: Cells, signal: Array) -> Array:
     """Of each cell of a block, held within the range that the tuning events can measure."""
-    signal, background = _signal_and_background(tune)
+    background = _in_one_block(tune, BACKGROUND)
     variance = np.diag(tune.moments[BACKGROUND].sum(axis=0))
     known = (effective_events(background, variance) >= 3) & (signal > 0)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -109,9 +104,9 @@ def _log_purity(tune: Cells) -> Array:
     return purity.clip(purity[known].min(), purity[known].max()) if known.any() else 0 * background
 
 
-def _sensitive_cells(tune: Cells, purity: Array, order: NDArray[np.intp]) -> int:
+def _sensitive_cells(signal: Array, purity: Array, order: NDArray[np.intp]) -> int:
     """How many of the most signal-like cells hold nearly all of Σ s² / (s + b)."""
-    sensitivity = (_signal_and_background(tune)[0].clip(0) * expit(purity))[order].cumsum()
+    sensitivity = (signal.clip(0) * expit(purity))[order].cumsum()
     return int(np.searchsorted(sensitivity, _SENSITIVITY_IN_FIRST_TIER * sensitivity[-1])) + 1
 
 
@@ -121,16 +116,21 @@ def closure_test(
     direct: SplitCells,
     weighted: SplitCells,
     settings: Weighting,
+    sought: Collection[str] = (SIGNAL,),
 ) -> tuple[Tagging, list[Bias]]:
-    """Which method a region's fits use, and the biases that they must then allow for."""
+    """Which method a region's fits use, and the biases that they must then allow for.
+
+    `sought` are the groups that those fits look for. Other searched samples have no say.
+    """
     too_few = "too few background events are tagged directly to test the weighting"
     if BACKGROUND not in weighted.quote.moments:
         return Tagging(method="direct", reason=too_few), []
-    purity = _log_purity(weighted.tune)
+    signal = _in_one_block(weighted.tune, *sought)
+    purity = _log_purity(weighted.tune, signal)
     order, biases, cells = np.argsort(-purity, kind="stable"), [], []
-    sensitive = _sensitive_cells(weighted.tune, purity, order)
-    searched = map(own_group, channel.layout.searched)
-    for group in (g for g in (BACKGROUND, SIGNAL, *searched) if g in weighted.quote.moments):
+    sensitive = _sensitive_cells(signal, purity, order)
+    tested = dict.fromkeys([BACKGROUND, SIGNAL, *sorted(sought)])
+    for group in (one for one in tested if one in weighted.quote.moments):
         squares = channel.entries[entry_name(region, "squares", group)].values()
         both = _Comparison(direct.quote, weighted.quote, squares[SPLITS.index("quote")], group)
         # The signal's tiers matter no more than the backgrounds' loosest, so it is tested finely.
@@ -142,9 +142,9 @@ def closure_test(
                 ClosureCell(
                     process=group,
                     purity=float(np.exp(purity[tier > 0].min())),
-                    direct=scale * tier @ both.direct,
-                    weighted=scale * tier @ both.weighted,
-                    error=scale * bias.error * tier @ both.weighted,
+                    direct=scale * float(tier @ both.direct),
+                    weighted=scale * float(tier @ both.weighted),
+                    error=scale * bias.error * float(tier @ both.weighted),
                     pull=bias.pull,
                 )
             )

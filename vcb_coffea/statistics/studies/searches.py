@@ -1,7 +1,7 @@
 """The fits that have a General.Limit: limits on a new signal, at each point of a scan."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from vcb_coffea.histograms.cells import own_group
 from vcb_coffea.histograms.layout import Array
 from vcb_coffea.results.records import Distribution, Kind, Limit, Scan
 from vcb_coffea.results.results import luminosity_key
-from vcb_coffea.statistics.inference.fit import NoResult, predict, thinness
+from vcb_coffea.statistics.inference.fit import NoResult, goodness_of_fit, thinness
 from vcb_coffea.statistics.inference.likelihood import Likelihood
 from vcb_coffea.statistics.inference.limits import Limits
 from vcb_coffea.statistics.inference.minimise import FitError, best_covariance, interval
@@ -21,9 +21,12 @@ from vcb_coffea.statistics.model.prediction import Prediction
 from vcb_coffea.statistics.model.workspace import build_workspace
 from vcb_coffea.statistics.studies.distributions import plots_before_and_after
 from vcb_coffea.statistics.studies.fitter import Fitter, outcome_of
+from vcb_coffea.statistics.studies.points import delta_chi2, with_errors_at
 
 _KIND: Kind = "measurement"
 _BANDS = {"minus_2": -2, "minus_1": -1, "expected": 0, "plus_1": 1, "plus_2": 2}
+_EVIDENCE = 3.0
+"""From this local significance on, the points are compared."""
 
 
 class Searches:
@@ -42,6 +45,8 @@ class Searches:
             self.limits[name if search.Point is None else f"{search.Point:g}"] = {
                 luminosity_key(at): self._limit(name, at) for at in self._luminosities
             }
+        for at in self._luminosities if len(self.limits) > 1 else ():
+            self._compare_points(at)
 
     def _check_settings(self) -> None:
         fitter, inject = self._fitter, self._fitter.settings.inject
@@ -58,14 +63,9 @@ class Searches:
         recorded = fitter.predict(name, _KIND, luminosity)
         if reason := thinness(recorded.parts, fitter.settings.min_effective_events):
             raise NoResult("too_thin", reason)
-
-        def at(strength: float) -> Prediction:
-            parts = [part.with_signal_errors_scaled(strength) for part in recorded.parts]
-            model = replace(recorded.model, strength=strength)
-            return predict(model, parts, luminosity, fitter.settings)
-
-        alone = at(0.0)
-        return at(Limits(Likelihood(build_workspace(alone, alone.asimov))).expected())
+        alone = with_errors_at(0.0, recorded.model, recorded.parts, luminosity, fitter.settings)
+        limit = Limits(Likelihood(build_workspace(alone, alone.asimov))).expected()
+        return with_errors_at(limit, recorded.model, recorded.parts, luminosity, fitter.settings)
 
     def _injected(self, parts: Sequence[Binned], luminosity: float) -> Array:
         inputs, yields = self._fitter.inputs, []
@@ -80,17 +80,36 @@ class Searches:
             yields.append(np.array([one.cells for one in part.bins], float) @ total)
         return np.asarray(np.concatenate(yields) * luminosity)
 
+    def _data(self, luminosity: float, prediction: Prediction) -> Array:
+        if luminosity == self._data_at:
+            return self._fitter.inputs.observed(prediction.parts)
+        strength = sum(self._fitter.settings.inject.signals.values())
+        background = prediction.asimov + prediction.depletion(strength)
+        if (background < 0).any():
+            raise ConfigError("fit.inject.signals: so much signal leaves a negative background")
+        return np.asarray(background + self._injected(prediction.parts, luminosity))
+
+    def _compare_points(self, luminosity: float) -> None:
+        key = luminosity_key(luminosity)
+        rows = self.limits.values()
+        leading = max((row[key] for row in rows), key=lambda one: one.significance or 0)
+        if (leading.significance or 0) >= _EVIDENCE:
+            with self._fitter.warning(f"No comparison of the points at {key}/fb"):
+                data_of = partial(self._data, luminosity)
+                found = delta_chi2(self._fitter, leading.fit, luminosity, data_of)
+                for row in rows:
+                    row[key] = row[key].model_copy(update={"delta_chi2": found[row[key].fit]})
+
     def _limit(self, name: str, luminosity: float) -> Limit:
         fitter, fields = self._fitter, dict[str, Any](fit=name)
         try:
             prediction = self._prediction(name, luminosity)
-            label, data = f"{name}_{luminosity_key(luminosity)}", None
+            label = f"{name}_{luminosity_key(luminosity)}"
             if luminosity == self._data_at:
-                label, data = f"{name}_observed", fitter.inputs.observed(prediction.parts)
-                fields["data"] = "observed"
+                label, fields["data"] = f"{name}_observed", "observed"
             elif fitter.settings.inject.signals:
-                data = prediction.asimov + self._injected(prediction.parts, luminosity)
                 fields["data"] = "injected"
+            data = self._data(luminosity, prediction) if "data" in fields else None
             counts = prediction.asimov if data is None else data
             workspace = build_workspace(prediction, counts, fitter.out, f"{label}_limit")
             fields["workspace"] = f"workspaces/{label}_limit.json"
@@ -101,21 +120,28 @@ class Searches:
                 fields |= self._toys(name, prediction, limits, fields["expected"])
         except FitError as error:
             return Limit(**outcome_of(error, None) | fields)
-        return Limit(**fields)
+        limit = Limit(**fields)
+        if limit.goodness_of_fit is not None and limit.goodness_of_fit < 0.01:
+            fitter.warnings.append(
+                f"The {name} fit describes the {limit.data} data at {luminosity:g}/fb badly "
+                f"(p = {limit.goodness_of_fit:.2g}), so its numbers are not reliable."
+            )
+        return limit
 
     def _numbers(self, name: str, limits: Limits, has_data: bool) -> dict[str, float | None]:
-        unit, poi = self._fitter.searches[name].Unit, limits.likelihood.poi
+        unit, likelihood = self._fitter.searches[name].Unit, limits.likelihood
         found: dict[str, float | None] = {
             key: unit * limits.expected(sigmas) for key, sigmas in _BANDS.items()
         }
         if has_data:
-            low, high = interval(limits.likelihood, limits.best)
+            low, high = interval(likelihood, limits.best)
             found |= {
                 "observed": unit * limits.observed(),
                 "significance": limits.significance(),
-                "best_fit": unit * limits.best.points[0, poi],
+                "best_fit": unit * limits.best.points[0, likelihood.poi],
                 "best_fit_low": unit * (low or 0.0),
                 "best_fit_high": high and unit * high,
+                "goodness_of_fit": goodness_of_fit(likelihood, limits.best, likelihood.fixed),
             }
         return found
 
