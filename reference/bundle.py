@@ -102,7 +102,7 @@ def bundle_demo(prepared: Prepared, histograms: vcb.AnalysisHistograms) -> None:
 def bundle_signal(out: Path) -> None:
     search, chunks = vcb.Analysis.load(ROOT / "examples/charged_higgs/full.yml"), {}
     for name, sample in search.samples.items():
-        for topology, part in sample.slices.items() if sample.role == "search" else ():
+        for topology, part in sample.slices.items() if name.startswith("hplus_") else ():
             dataset, models = f"{name}/{topology}", search.models.model_dump()
             tagged = vcb.tag_files(part.files, out / "signal" / dataset, **models, options=OPTIONS)
             chunk = whole_slice([one for own in tagged.files.values() for one in own], dataset)

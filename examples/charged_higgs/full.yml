@@ -29,7 +29,7 @@ fit:
   luminosities: [140, 3000]
   toys: {count: 0}
   # To see a signal come back, at twice its sample's branching fraction:
-  # inject: {signals: {hplus_130: 2}}
+  # inject: {signals: {fresh_130: 2}}
 
 samples:
   hplus_60:
@@ -54,6 +54,11 @@ samples:
     role: search
     slices:
       resolved: {files: ../../reference/samples/hplus_160/resolved/*.root, channels: resolved}
+  # No fit names this sample, so its events are in no template.
+  fresh_130:
+    role: search
+    slices:
+      resolved: {files: ../../reference/samples/fresh_130/resolved/*.root, channels: resolved}
   ttbar:
     slices:
       resolved: {files: ../../reference/samples/ttbar/resolved/*.root, channels: resolved}
