@@ -11,11 +11,11 @@ from vcb_coffea.channels.setup import Setup
 from vcb_coffea.config.analysis import Analysis
 from vcb_coffea.config.channels import ChannelSettings
 from vcb_coffea.events.origin import Lack
+from vcb_coffea.pipeline.cache.histogram_key import filling_code
 from vcb_coffea.pipeline.cache.keys import digest, library_digest
 from vcb_coffea.pipeline.cache.tagged_store import TaggedFiles
 from vcb_coffea.pipeline.inputs.samples import Samples
 from vcb_coffea.pipeline.processors import ProcessorCode
-from vcb_coffea.pipeline.stages.fill import filling_code
 from vcb_coffea.pipeline.stages.thresholds import TagThresholds
 
 _PACKAGES = (

@@ -17,6 +17,7 @@ from vcb_coffea.errors import ConfigError, InputError
 from vcb_coffea.events.topologies import TOPOLOGIES
 from vcb_coffea.histograms.store import AnalysisHistograms
 from vcb_coffea.pipeline import provenance
+from vcb_coffea.pipeline.cache.histogram_key import histogram_key
 from vcb_coffea.pipeline.cache.tagged_store import TaggedFiles
 from vcb_coffea.pipeline.execution.context import RunContext, open_context
 from vcb_coffea.pipeline.inputs.detector import card_problems
@@ -177,7 +178,7 @@ def _prepare(analysis: Analysis, context: RunContext) -> Prepared:
 
 def _histograms(prepared: Prepared, context: RunContext) -> AnalysisHistograms:
     folder, inputs = context.folder, (prepared.setup, prepared.codes, prepared.samples)
-    key = fill.histogram_key(*inputs)
+    key = histogram_key(*inputs)
     if folder.finished(STAGE, key) is not None:
         context.display.up_to_date("Histograms")
         filled = Filled.stored_in(folder)
