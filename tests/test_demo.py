@@ -10,6 +10,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
+from demo_yields import differences
 from nbclient import NotebookClient
 
 import vcb_coffea as vcb
@@ -70,6 +71,12 @@ def test_the_demo_ran_from_the_wheel_and_says_what_it_is(folder, results):
         text = (folder / "vcb-demo" / output).read_text()
         for words in ("compact_sophon_ak4", "Compact taggers", "thinned"):
             assert words in text
+
+
+def test_the_demos_nominal_yields_are_those_of_release_0_2_0(folder):
+    found = differences(vcb.AnalysisHistograms.load(folder / "vcb-demo/histograms.zip"))
+    assert len(found) > 300
+    assert {name: size for name, size in found.items() if not size < 1} == {}
 
 
 def test_the_reference_gives_the_precision_that_the_readme_states(folder):
