@@ -17,6 +17,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 from vcb_coffea.errors import ConfigError, FormatError
+from vcb_coffea.typography import with_plain_layout
 
 Location = str | os.PathLike[str]
 
@@ -165,7 +166,7 @@ def read_yaml(location: Location) -> Any:
     reader = YAML(typ="safe", pure=True)
     reader.Constructor = _CheckingConstructor
     try:
-        return reader.load(read_text(location))
+        return reader.load(with_plain_layout(read_text(location)))
     except (YAMLError, ValueError, TypeError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{location}, line {mark.line + 1}" if mark else location

@@ -54,9 +54,9 @@ def test_damage_is_noticed():
 
 def test_a_newer_format_is_refused(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(store, "FORMAT_VERSION", 3)
+        patch.setattr(store, "FORMAT_VERSION", 99)
         content = store.to_parquet(random_chunk(1))
-    with pytest.raises(FormatError, match="format version 3"):
+    with pytest.raises(FormatError, match="format version 99"):
         store.from_parquet(content, "name")
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from analyses import vcb
 
-from vcb_coffea.errors import ConfigError
+from vcb_coffea.errors import ConfigError, InputError
 from vcb_coffea.simulation import lhe
 from vcb_coffea.simulation.commands import value_of
 from vcb_coffea.simulation.errors import SimulationError
@@ -16,6 +16,7 @@ from vcb_coffea.simulation.options import slices_from
 from vcb_coffea.simulation.production import produce
 from vcb_coffea.simulation.resonances import Resonances
 from vcb_coffea.simulation.settings import Slice
+from vcb_coffea.sources import delphes
 
 # The kinds of line in Pythia's example for MLM matching.
 EXAMPLE = """
@@ -162,6 +163,29 @@ def test_listed_weights_reach_the_file(cases, shower, leaf, record_of):
     weights = leaf(path, "Weight.Weight").to_numpy()
     np.testing.assert_allclose(weights[:, 5:], np.array(listed, float), rtol=1e-6)
     assert list(np.sign(weights[:, 0])) == [1, -1, -1, 1, 1, 1]
+
+
+def test_shower_weights_are_near_the_les_houches_weight(shower, leaf, record_of):
+    weighted = lepton_pairs(6).replace(" 0 0 0 0 3 1", " 0 0 0 0 -4 1")
+    _, path = shower(weighted.replace("<event>\n8 1 1 ", "<event>\n8 1 -2e7 "))
+    weights, job = leaf(path, "Weight.Weight").to_numpy(), record_of(path)
+    ratios = weights[:, 1:5] / weights[:, :1]
+    assert np.median(ratios) == pytest.approx(1, abs=0.3)
+    assert (ratios.std() > 0.01, weights[0, 0]) == (True, -2e7)
+
+    def read(*jobs):
+        for leaves in delphes.open_blocks(str(path)):
+            found = delphes.read_events(leaves, jobs).variations
+        return np.transpose(list(found.values()))
+
+    np.testing.assert_allclose(read(job)[:, :4], ratios, rtol=1e-6)
+    # A job of release 0.2.0 has one more factor of the weight, in those four alone.
+    sample = job.sample.model_copy(update={"shower_weights_are_sound": False})
+    old = job.model_copy(update={"sample": sample})
+    np.testing.assert_allclose(read(old)[:, :4] * weights[:, :1], ratios, rtol=1e-6)
+    np.testing.assert_array_equal(read(old)[:, 4:], read(job)[:, 4:])
+    with pytest.raises(InputError, match="before merging"):
+        read(old, job)
 
 
 @pytest.mark.parametrize("version", ["1.0", "3.0"])

@@ -15,7 +15,6 @@ from vcb_coffea.channels.cutflow import fill_cutflow
 from vcb_coffea.channels.flavour_tagging import SOURCES
 from vcb_coffea.channels.regions import bin_index
 from vcb_coffea.channels.tags import EVERY_COUNT, TAGS
-from vcb_coffea.channels.variations import acts_on
 from vcb_coffea.channels.weighting import outcomes
 from vcb_coffea.channels.weighting.features import candidate_features, jet_features
 from vcb_coffea.channels.weighting.response import REPLICAS
@@ -64,6 +63,7 @@ class Filling:
         # Responses are looked up by row, so that a shifted jet keeps that of the one it was.
         self.events = _numbered(_numbered(processor.prepared(events), "jets"), "large_jets")
         plan, sample = processor.variations, self.dataset.sample
+        acts_on = processor.analysis.acts_on
         self.shifts = {n: one for n, one in plan.shifts.items() if acts_on(one.systematic, sample)}
         self.reweightings = {
             name: one for name, one in plan.reweightings.items() if acts_on(one.systematic, sample)
@@ -138,7 +138,8 @@ class Filling:
     def _applies(self, systematic: Systematic, events: ak.Array) -> NDArray[np.bool_]:
         if systematic.truth is None:
             return np.ones(len(events), bool)
-        labels = {**self.processor.truth(events), "sample": self.dataset.sample}
+        lineage = self.setup.analysis.lineage(self.dataset.sample)
+        labels = {**self.processor.truth(events), "sample": lineage}
         words = {"category": CATEGORIES, "sample": list(self.setup.analysis.samples)}
         return np.broadcast_to(holds(systematic.truth, labels, words), len(events))
 

@@ -1,6 +1,6 @@
 """What a processor declares its regions and control plots with."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vcb_coffea.channels.tags import EVERY_COUNT, TagCounts
+from vcb_coffea.config.base import refuse_twins
 from vcb_coffea.errors import ConfigError
 from vcb_coffea.events.arrays import flat
 from vcb_coffea.histograms.fill import OUTSIDE, Indices
@@ -16,6 +17,25 @@ from vcb_coffea.histograms.layout import NO_CANDIDATE, OUTSIDE_WINDOW, AxisLayou
 
 TagCut = Callable[[TagCounts], Any]
 _MAX_CELLS, _MAX_BLOCK_CELLS = 20_000, 2600
+_MAX_NAME = 60
+_LEADING_AXES = {
+    *("dataset", "is_wcb", "category", "truth", "split", "variation", "slice", "method", "sample")
+}
+
+
+def require_names(kind: str, names: Collection[str], taken: Collection[str] = ()) -> None:
+    """They become the names of files, of histograms and of a workspace's regions."""
+    for name in names:
+        if not (isinstance(name, str) and name.isidentifier() and len(name) <= _MAX_NAME):
+            raise ConfigError(
+                f"the {kind} {name!r} needs a name of up to {_MAX_NAME} letters, digits and _"
+            )
+        if name.lower() in taken:
+            raise ConfigError(f"the {kind} '{name}' has a name that the histograms use themselves")
+    try:
+        refuse_twins(names)
+    except ValueError as error:
+        raise ConfigError(f"the {kind} names {error}") from error
 
 
 def bin_index(edges: Sequence[float] | NDArray[Any], values: NDArray[Any]) -> Indices:
@@ -105,6 +125,7 @@ class TagPattern(Axis):
     """
 
     def __init__(self, **patterns: TagCut) -> None:
+        require_names("tag pattern", patterns)
         self.patterns = patterns
         self.layout = AxisLayout(name="", label="Tags", kind="tags", categories=tuple(patterns))
 
@@ -125,6 +146,7 @@ class Region:
     scores that the weighting replaces."""
 
     def __post_init__(self) -> None:
+        require_names("axis", self.axes, _LEADING_AXES)
         order = [("observable", "d_bc", "tags", "score").index(a.kind) for a in self._layouts()]
         if order != sorted(order) or any(order.count(kind) > 1 for kind in (1, 2, 3)):
             raise ConfigError("axes must be Observables, then one DBc, TagPattern, Score at most")

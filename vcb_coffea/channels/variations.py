@@ -49,10 +49,6 @@ class Reweighting:
         return np.asarray(factors[np.searchsorted(one.boundaries, values, "right")])
 
 
-def acts_on(systematic: Systematic, sample: str) -> bool:
-    return not systematic.samples or sample in systematic.samples
-
-
 @dataclass(frozen=True)
 class Variations:
     """By the name on the `variation` axis."""
@@ -72,7 +68,9 @@ class Variations:
         """
         plan = cls()
         for name, one in analysis.all_systematics.items():
-            reached = {sample: has for sample, has in contents.items() if acts_on(one, sample)}
+            reached = {
+                sample: has for sample, has in contents.items() if analysis.acts_on(one, sample)
+            }
             if one.shift is not None:
                 plan._add_shift(name, one, analysis, reached)
             elif one.up or one.weights:
@@ -86,7 +84,12 @@ class Variations:
     def _check_weights(
         self, name: str, one: Systematic, analysis: Analysis, contents: Mapping[str, Contents]
     ) -> None:
-        lacking = [sample for sample, has in contents.items() if {*one.weights} - {*has.variations}]
+        # The fits take only the nominal yields of an alternative sample.
+        lacking = [
+            sample
+            for sample, has in contents.items()
+            if {*one.weights} - {*has.variations} and analysis.samples[sample].role != "alternative"
+        ]
         if lacking and name in analysis.systematics:
             weight = min({*one.weights} - {*contents[lacking[0]].variations})
             raise InputError(

@@ -11,8 +11,9 @@ from pydantic import Field, field_validator, model_validator
 from ruamel.yaml import YAML
 
 from vcb_coffea import files
-from vcb_coffea.config.base import DistinctKeys, Section, flattened
+from vcb_coffea.config.base import DistinctKeys, Section, flattened, refuse_twins
 from vcb_coffea.config.channels import Boosted, ChannelSettings, Resolved, TagRegionSettings
+from vcb_coffea.config.conditions import Aliases
 from vcb_coffea.config.fit import FitSettings
 from vcb_coffea.config.fit_file import Identifier
 from vcb_coffea.config.nanoaod import NanoAODSettings
@@ -71,13 +72,30 @@ class Analysis(Section):
         unused = () if self.fit.measurement.enabled else ("measurement",)
         return {name: one for name, one in every.items() if one and one.only not in unused}
 
+    def lineage(self, sample: str) -> Aliases:
+        """A sample's name, then that of the one it replaces, and so on."""
+        replaced = self.samples[sample].replaces
+        return Aliases((sample, *(self.lineage(replaced) if replaced else ())))
+
+    def acts_on(self, systematic: Systematic, sample: str) -> bool:
+        return not systematic.samples or not {*systematic.samples}.isdisjoint(self.lineage(sample))
+
+    @field_validator("systematics")
+    @classmethod
+    def _spelled_as_defaults(cls, named: dict[str, Any]) -> dict[str, Any]:
+        # Otherwise `JES:` would count beside the default `jes`, and not in its place.
+        refuse_twins(named)
+        return {
+            name.lower() if name.lower() in DEFAULT_SYSTEMATICS else name: systematic
+            for name, systematic in named.items()
+        }
+
     @field_validator("processors")
     @classmethod
     def _with_shipped(cls, named: dict[str, str | None]) -> dict[str, str | None]:
         # Otherwise `Boosted:` would add a channel, and the fits would use the shipped one.
+        refuse_twins(named)
         folded = {name.lower(): spec for name, spec in named.items()}
-        if len(folded) < len(named):
-            raise ValueError("two names differ only in letter case")
         for name in folded.keys() & _CLASSIFIER_FOLDERS:
             raise ValueError(f"'{name}' is the name of a folder in the output; choose another")
         return {"boosted": SHIPPED, "resolved": SHIPPED} | folded

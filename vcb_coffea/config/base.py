@@ -1,12 +1,14 @@
 """The base of every validated section of a file that users type."""
 
 import difflib
+from collections.abc import Iterable
 from typing import Any, Literal, Self, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from vcb_coffea.errors import ConfigError
 from vcb_coffea.files import Location, read_yaml
+from vcb_coffea.typography import as_typed
 
 
 def _choices(annotation: Any) -> dict[str, str]:
@@ -16,6 +18,17 @@ def _choices(annotation: Any) -> dict[str, str]:
     return {key: word for part in get_args(annotation) for key, word in _choices(part).items()}
 
 
+def _takes_any_text(annotation: Any) -> bool:
+    """Such a field may hold a path or a label, which must stay as it is."""
+    return annotation in (str, Any) or any(map(_takes_any_text, get_args(annotation)))
+
+
+def _typed(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return list(map(_typed, value))
+    return as_typed(value) if isinstance(value, str) else value
+
+
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
@@ -23,13 +36,25 @@ def _listed(value: Any) -> Any:
 def _distinct_keys(value: Any) -> Any:
     if value is None:  # a heading with every line under it commented out
         return {}
-    names = [str(key).strip() for key in value] if isinstance(value, dict) else []
+    if not isinstance(value, dict):
+        return value
+    names = [as_typed(str(key)) for key in value]
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise ValueError(f"two names are '{twice}', but for their spaces or quotes")
-    return value
+    return {_typed(key): member for key, member in value.items()}
 
 
+def refuse_twins(names: Iterable[str]) -> None:
+    """For names that become files, or that are looked up without regard to letter case."""
+    seen: dict[str, str] = {}
+    for name in names:
+        if (twin := seen.setdefault(name.casefold(), name)) != name:
+            raise ValueError(f"'{twin}' and '{name}' differ only in letter case")
+
+
+Typed = BeforeValidator(_typed)
+"""For a name, which may have been pasted with odd spaces, dashes or quotes."""
 OneOrMany = BeforeValidator(_listed)
 """For a list that may be typed as its only member."""
 DistinctKeys = BeforeValidator(_distinct_keys)
@@ -58,7 +83,7 @@ class Section(BaseModel):
         names = {name.casefold(): name for name in cls.model_fields}
         tidy = {}
         for key, value in data.items():
-            folded = str(key).strip().casefold()
+            folded = as_typed(str(key)).casefold()
             if folded not in names:
                 close = difflib.get_close_matches(folded, names, n=1)
                 hint = f"did you mean '{close[0]}'?" if close else f"use {', '.join(names)}"
@@ -66,10 +91,13 @@ class Section(BaseModel):
             name = names[folded]
             if name in tidy:
                 raise ValueError(f"duplicate key '{key}'")
+            field = cls.model_fields[name]
+            is_patterned = any(getattr(note, "pattern", None) for note in field.metadata)
+            if is_patterned or not _takes_any_text(field.annotation):
+                value = _typed(value)
             if isinstance(value, str):
-                words = _choices(cls.model_fields[name].annotation)
-                value = words.get(value.strip().casefold(), value)
-            if isinstance(value, bool) and "bool" not in repr(cls.model_fields[name].annotation):
+                value = _choices(field.annotation).get(as_typed(value).casefold(), value)
+            if isinstance(value, bool) and "bool" not in repr(field.annotation):
                 raise ValueError(f"{name} cannot be {str(value).lower()}")
             tidy[name] = value
         return tidy

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator
 
 from vcb_coffea.errors import ConfigError
+from vcb_coffea.typography import expression_as_typed
 
 _MAX_LENGTH = 1000
 _COMPARISONS: dict[type, Any] = {
@@ -45,7 +46,8 @@ def _is_allowed(node: ast.AST) -> bool:
 @lru_cache(maxsize=1024)
 def _parsed(text: str) -> ast.expr:
     try:
-        tree = ast.parse(text.strip(), mode="eval").body if len(text) <= _MAX_LENGTH else None
+        is_short = len(text) <= _MAX_LENGTH
+        tree = ast.parse(expression_as_typed(text), mode="eval").body if is_short else None
     except (SyntaxError, ValueError, MemoryError, RecursionError):
         tree = None
     if tree is None or not all(map(_is_allowed, ast.walk(tree))):
@@ -58,10 +60,14 @@ def _parsed(text: str) -> ast.expr:
 
 def _well_formed(text: str) -> str:
     _parsed(text)
-    return text
+    return expression_as_typed(text)
 
 
 Condition = Annotated[str, AfterValidator(_well_formed)]
+
+
+class Aliases(tuple[str, ...]):
+    """A word that goes by several names. It equals each of them, and differs from all others."""
 
 
 def holds(
@@ -73,13 +79,19 @@ def holds(
         condition: The text.
         values: What each name in it stands for.
         words: For a name that stands for text, all that it can be. Comparing it with any other
-            word is then an error, and not a condition that silently never holds.
+            word is then an error, and not a condition that silently never holds. Letter case is
+            ignored, but for the names of samples.
 
     >>> holds("tops == 2 and not is_wcb", {"tops": np.array([2, 1]), "is_wcb": False}).tolist()
     [True, False]
     """
-    names = {"true": True, "false": False} | {n.casefold(): value for n, value in values.items()}
-    words_of = {name.casefold(): known for name, known in (words or {}).items()}
+    names = {"true": True, "false": False} | dict(values)
+
+    def spelled(typed: str, known: Collection[str]) -> str:
+        alike = [name for name in known if name.casefold() == typed.casefold()]
+        if typed not in known and len(alike) > 1:
+            raise ConfigError(f"{condition}: '{typed}' could be {' or '.join(alike)}")
+        return alike[0] if len(alike) == 1 else typed
 
     def truth(node: ast.expr) -> NDArray[np.bool_]:
         """Python would take the 2 in `tops == 1 or 2` for true."""
@@ -91,23 +103,35 @@ def holds(
             )
         return found
 
+    def operand(node: ast.expr, other: ast.expr) -> Any:
+        """The value of one side, which must be a known word if the other stands for those."""
+        name = spelled(other.id, names) if isinstance(other, ast.Name) else ""
+        known, found = (words or {}).get(name), value(node)
+        if known is None or isinstance(node, ast.Name):
+            return found
+        typed = list(map(str, np.ravel(found)))
+        typed = typed if name == "sample" else [spelled(word, known) for word in typed]
+        if wrong := set(typed).difference(known):
+            raise ConfigError(
+                f"{condition}: {name} is never '{wrong.pop()}'; it is one of {', '.join(known)}"
+            )
+        return np.reshape(typed, np.shape(found))
+
     def compared(left: ast.expr, sign: ast.cmpop, right: ast.expr) -> Any:
-        for name, other in ((left, right), (right, left)):
-            known = words_of.get(name.id.casefold()) if isinstance(name, ast.Name) else None
-            if known is not None and (wrong := set(np.ravel(value(other))).difference(known)):
-                raise ConfigError(
-                    f"{condition}: {ast.unparse(name)} is never '{wrong.pop()}'; "
-                    f"it is one of {', '.join(known)}"
-                )
-        first, second = np.asarray(value(left)), np.asarray(value(right))
+        first, second = operand(left, right), operand(right, left)
+        if isinstance(first, Aliases) or isinstance(second, Aliases):
+            if not isinstance(sign, ast.Eq | ast.NotEq | ast.In | ast.NotIn):
+                raise ConfigError(f"{condition}: compare a word with ==, != or in")
+            return np.isin(first, second).any() == isinstance(sign, ast.Eq | ast.In)
+        first, second = np.asarray(first), np.asarray(second)
         if (first.dtype.kind == "U") != (second.dtype.kind == "U"):
             raise ConfigError(f"{condition}: compares a word with a number")
         return _COMPARISONS[type(sign)](first, second)
 
     def value(node: ast.expr) -> Any:
         match node:
-            case ast.Name(id=name) if name.casefold() in names:
-                return names[name.casefold()]
+            case ast.Name(id=name) if spelled(name, names) in names:
+                return names[spelled(name, names)]
             case ast.Name(id=name):
                 raise ConfigError(
                     f"{condition}: '{name}' is not one of {', '.join(values)}; a word needs quotes"

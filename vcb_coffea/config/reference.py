@@ -17,7 +17,8 @@ One YAML file defines an analysis. `vcb init` writes one, and `vcb check` tests 
 `samples` has a default. The default cuts are the paper's.
 
 - Paths are relative to the file, and may be fsspec URLs. Globs take `*`, `?`, `[…]` and `**`.
-- Keys and fixed words ignore letter case. Sample names do not.
+- Keys, fixed words, channels and the default systematics ignore letter case. Sample names do not.
+- Pasted non-breaking spaces, curly quotes and minus signs are read as typed ones, except in paths.
 - Windows line ends, a byte-order mark, backslashes in paths and `1e3` for 1000 are all read.
 - An unknown or repeated key, a glob that matches nothing and a file listed twice are errors.
 - The file is UTF-8 and at most 1 MiB, with at most 200 samples and 200,000 input files.

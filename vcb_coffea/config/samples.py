@@ -2,11 +2,19 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 
-from vcb_coffea.config.base import DistinctKeys, OneOrMany, Section
+from vcb_coffea.config.base import DistinctKeys, OneOrMany, Section, Typed
 
-Name = Annotated[str, Field(min_length=1, max_length=200)]
+
+def _is_a_name(name: str) -> str:
+    """It becomes a folder in the histograms' files."""
+    if not name.isprintable() or not name.strip("./\\"):
+        raise ValueError(f"{name!r} cannot be a name: it needs visible characters besides . and /")
+    return name
+
+
+Name = Annotated[str, Field(min_length=1, max_length=200), Typed, AfterValidator(_is_a_name)]
 Globs = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], OneOrMany]
 Role = Literal["background", "signal", "data", "alternative", "search"]
 _REPLACING = ("signal", "alternative")

@@ -1,9 +1,9 @@
 """Systematic uncertainties: the user's own, and those that the measurement has by default."""
 
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PositiveFloat, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from vcb_coffea.config.base import OneOrMany, Section
 from vcb_coffea.config.conditions import Condition
@@ -11,16 +11,48 @@ from vcb_coffea.config.samples import Name
 
 Variable = Literal["lepton_pt", "met", "n_jets", "leading_jet_pt", "ht", "w_candidate_pt", "top_pt"]
 Shift = Literal["jet_scale", "jet_resolution", "mass_scale", "mass_resolution"]
-Factors = Annotated[tuple[PositiveFloat, ...], OneOrMany]
 
 
-def _not_in_percent(size: float) -> float:
+def _without_percent_sign(value: Any) -> Any:
+    if isinstance(value, str) and value.endswith("%"):
+        raise ValueError(
+            f"write {value} as a plain number: 5% is a factor of 1.05, or a size of 0.05"
+        )
+    return value
+
+
+def _is_a_fraction(size: float) -> float:
     if size > 0.5:
-        raise ValueError(f"it is a fraction, of at most 0.5. For {size:g}%, write {size / 100:g}")
+        as_factor = f"For a factor of {size:g}, write {abs(size - 1):.4g}. " if size < 1.5 else ""
+        raise ValueError(
+            f"it is a fraction, of at most 0.5. {as_factor}For {size:g}%, write {size / 100:g}"
+        )
     return size
 
 
-Relative = Annotated[PositiveFloat, AfterValidator(_not_in_percent)]
+Number = Annotated[float, BeforeValidator(_without_percent_sign)]
+Factors = Annotated[tuple[Number, ...], OneOrMany]
+Relative = Annotated[Number, Field(gt=0), AfterValidator(_is_a_fraction)]
+
+
+def _refuse_slips(
+    side: str, factors: tuple[float, ...], opposite: tuple[float, ...] | None
+) -> None:
+    """A relative change or a percentage in the place of a factor."""
+    if min(factors) >= 4 or max(factors) >= 20:
+        percent = max(factors)
+        meant = percent / 100 if percent > 50 else 1 + percent / 100 * (1 if side == "up" else -1)
+        raise ValueError(f"{side} is a factor. For {percent:g}%, write {meant:g}")
+    for factor, other in zip(factors, opposite or (1.0,) * len(factors), strict=True):
+        # A steep fall is believed opposite a steep rise, or in some bins of a shape.
+        is_rate_halved = max(factors) < 0.5 if opposite else max(factors) <= 0.5
+        if factor <= 0 or (factor <= 0.1 and other < 2) or (is_rate_halved and other < 1.5):
+            size = abs(factor)
+            raise ValueError(
+                f"{side} is a factor, and {factor:g} would leave {max(factor, 0):.0%} of the "
+                f"events. For a change of {size:.0%}, write {1 + size:g} or {1 - size:g}"
+            )
+
 
 # Each kind is named by one key, and has some more of its own.
 _KEYS = {
@@ -66,11 +98,11 @@ class Systematic(Section):
     per_bin: Relative | None = None
     """A relative uncertainty on each bin of a fit, uncorrelated between bins."""
     samples: Annotated[tuple[Name, ...], OneOrMany] = ()
-    """The samples that it acts on; all simulated ones by default. Name a process's signal sample
-    too, if that should move with it."""
+    """The samples that it acts on; all simulated ones by default. A sample that `replaces` part
+    of a named one moves with it."""
     truth: Condition | None = None
     """The events that it acts on, as a condition on their truth labels, such as
-    `extra_flavour == 5` for tt+b."""
+    `extra_flavour == 5` for tt+b. There too, `sample == "ttbar"` holds for what replaces ttbar."""
     smooth: bool | None = None
     """Keep only the features of the variation that stand out from its simulation noise. This is
     on for shifts, stored weights and alternative samples."""
@@ -94,6 +126,10 @@ class Systematic(Section):
             self._check_shift()
         if self.up is not None:
             self._check_factors(self.up)
+        if len(set(self.weights)) < len(self.weights):
+            raise ValueError(
+                "its two weights are the same. Give one, and the other side mirrors it"
+            )
         return self
 
     def _check_shift(self) -> None:
@@ -114,15 +150,11 @@ class Systematic(Section):
         bins = len(self.boundaries) + 1
         if len(up) != bins or (self.down is not None and len(self.down) != bins):
             raise ValueError(f"up and down need {bins} factor(s), one more than the boundaries")
-        down = self.down or ()
-        if max(*up, *down, 0) <= 0.5 or (down and max(down) <= 0.1 and max(up) < 2):
-            size = min(*up, *down, 1)
-            raise ValueError(
-                f"up and down are factors, and {size:g} would leave {size:.0%} of the events. "
-                f"For a change of {size:.0%}, write {1 + size:g} or {1 - size:g}"
-            )
-        if min(up) >= 4:
-            raise ValueError(f"up is a factor. For {up[0]:g}%, write {1 + up[0] / 100:g}")
+        _refuse_slips("up", up, self.down)
+        if self.down is not None:
+            _refuse_slips("down", self.down, up)
+        if up == self.down:
+            raise ValueError("up and down are the same. Leave down out, and it mirrors up")
 
 
 def _default(**settings: object) -> Systematic:

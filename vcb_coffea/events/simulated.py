@@ -4,6 +4,9 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, ConfigDict
 
+from vcb_coffea.errors import InputError
+from vcb_coffea.files import Location
+
 RECORD_NAME = "vcb_simulate"
 """The key in the ROOT file, of a string that holds a `JobRecord` as JSON."""
 
@@ -38,6 +41,8 @@ class Description(_Frozen):
     lhe_scale: float
     variations: tuple[str, ...]
     """The names of `Weight.Weight`, after the nominal weight."""
+    shower_weights_are_sound: bool = False
+    """Release 0.2.0 multiplied them by the Les Houches weight twice."""
     mass: float | None = None
     """Of a new particle."""
     first: int
@@ -59,6 +64,22 @@ class Summary(_Frozen):
 class JobRecord(_Frozen):
     sample: Description
     summary: Summary
+
+
+def inflated_weights(records: Sequence[JobRecord], where: Location) -> int:
+    """How many of a file's first variations still have to be divided by the nominal weight."""
+    counts = {
+        sum(not name.startswith("lhe_") for name in made.variations)
+        if made.source and not made.shower_weights_are_sound
+        else 0
+        for made in (record.sample for record in records)
+    }
+    if len(counts) > 1:
+        raise InputError(
+            f"{where}: merges Les Houches jobs of release 0.2.0, whose shower weights need "
+            "mending, with others. List the files as they were before merging."
+        )
+    return max(counts, default=0)
 
 
 def cross_section_of(

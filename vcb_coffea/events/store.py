@@ -15,15 +15,16 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from vcb_coffea.errors import BadFileError, InputError
-from vcb_coffea.events import version_1
+from vcb_coffea.events import version_1, version_2
 from vcb_coffea.events.arrays import flat
 from vcb_coffea.events.origin import Contents, Origin
 from vcb_coffea.events.schema import require_fields
+from vcb_coffea.events.simulated import inflated_weights
 from vcb_coffea.events.tagged import TaggedChunk
 from vcb_coffea.events.totals import Totals
 from vcb_coffea.files import Location, check_format_version, filesystem
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _METADATA_KEY = b"vcb_coffea"
 _CHECKSUM_KEY = b"vcb_coffea_sha256"
 _OBJECTS = ("lepton", "met", "jets", "large_jets", "w_candidate")
@@ -71,6 +72,8 @@ class Header:
     stored_scores: str | None
     origin: Origin
     version: int = FORMAT_VERSION
+    inflated_weights: int = 0
+    """How many of the stored variations are mended on reading."""
 
     @classmethod
     def of(cls, chunk: TaggedChunk) -> "Header":
@@ -93,14 +96,18 @@ def _header(file: pq.ParquetFile, name: Location) -> Header:
     check_format_version(version, FORMAT_VERSION, name)
     if stored.get("rows", rows) != rows:
         raise ValueError("wrong number of rows")
+    contents = version_1.contents_of(stored) if version == 1 else Contents(**stored["contents"])
+    totals, origin = Totals.from_json(stored), Origin(**stored["origin"])
+    inflated = inflated_weights(origin.simulation, name) if version == 2 else 0
     return Header(
         rows=rows,
-        totals=Totals.from_json(stored),
-        contents=version_1.contents_of(stored) if version == 1 else Contents(**stored["contents"]),
+        totals=version_2.without_sums_of(totals, contents.variations[:inflated]),
+        contents=contents,
         channels=tuple(stored["channels"]),
         stored_scores=stored["stored_scores"],
-        origin=Origin(**stored["origin"]),
+        origin=origin,
         version=version,
+        inflated_weights=inflated,
     )
 
 
@@ -145,6 +152,7 @@ def _chunk(file: pq.ParquetFile, header: Header) -> TaggedChunk:
         raise ValueError("wrong number of rows")
     if header.version == 1:
         events = version_1.upgraded(events, header.contents.selection)
+    events = version_2.with_sound_weights(events, header.inflated_weights)
     # No checksum covers the names and types of the columns.
     require_fields(events)
     described = header.contents, header.channels, header.stored_scores, header.origin

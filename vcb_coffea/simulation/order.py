@@ -43,6 +43,7 @@ class Order:
             unfiltered_cross_section=self.unfiltered_cross_section,
             lhe_scale=self.lhe_scale,
             variations=(*shower, *(f"lhe_{name.strip()}" for name in self.lhe_weights)),
+            shower_weights_are_sound=True,
             first=span.start,
             size=len(span),
             job_seed=seed,

@@ -81,9 +81,9 @@ class Generator {
   std::vector<double> variations() const {
     const Pythia8::Info &info = pythia.info;
     std::vector<double> ratios;
-    // Group 0 is the nominal weight.
+    // Group 0 is the nominal weight. Info::getGroupWeight would multiply by a Les Houches weight.
     for (int i = 1; showerVariations && i < info.nWeightGroups(); ++i)
-      ratios.push_back(info.getGroupWeight(i));
+      ratios.push_back(info.weightContainerPtr->weightsShowerPtr->getGroupWeight(i));
     for (std::size_t i = 0; i < lheWeights.size(); ++i)
       ratios.push_back(info.eventWeightLHEF ? lheWeight(i) / info.eventWeightLHEF : 1.0);
     return ratios;

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from vcb_coffea.events.building.decays import BOTTOM, CHARM
 from vcb_coffea.events.building.objects import Objects
 from vcb_coffea.events.building.raw import GeneratorRecord, Place, RawEvents, RecordLeaf
+from vcb_coffea.events.simulated import JobRecord, inflated_weights
 from vcb_coffea.lists import Lists
 from vcb_coffea.sources.delphes.branches import LARGE_R, SMALL_R, SOFT_DROP
 from vcb_coffea.sources.delphes.leaves import Leaves
@@ -95,16 +96,22 @@ def _weight_columns(leaves: Leaves, name: str) -> NDArray[np.float64]:
     return np.zeros((0, len(leaves)))
 
 
-def _variations(leaves: Leaves, names: Sequence[str]) -> dict[str, NDArray[Any]]:
+def _variations(leaves: Leaves, jobs: Sequence[JobRecord]) -> dict[str, NDArray[Any]]:
     def ratio(varied: NDArray[Any], nominal: NDArray[Any]) -> NDArray[Any]:
         found: NDArray[Any] = np.divide(varied, nominal, np.ones(len(varied)), where=nominal != 0)
         return found
 
     # Delphes stores no names. Its first weight is the nominal one.
-    weights = _weight_columns(leaves, "Weight.Weight")
+    weights, named = (
+        _weight_columns(leaves, "Weight.Weight"),
+        {job.sample.variations for job in jobs},
+    )
+    names: Sequence[str] = named.pop() if len(named) == 1 else ()
     if len(names) != len(weights) - 1:
         names = [f"weight_{index}" for index in range(1, len(weights))]
     found = {name: ratio(row, weights[0]) for name, row in zip(names, weights[1:], strict=True)}
+    for name in names[: inflated_weights(jobs, leaves.url)]:
+        found[name] = ratio(found[name], weights[0])
     for nominal in _weight_columns(leaves, "EventLHEF.Weight")[:1]:
         rows = enumerate(_weight_columns(leaves, "WeightLHEF.Weight"))
         found |= {f"lhe_{index}": ratio(row, nominal) for index, row in rows}
@@ -117,16 +124,16 @@ def large_r_threshold(pt: NDArray[Any]) -> float:
 
 
 def read_events(
-    leaves: Leaves, variations: Sequence[str] = (), large_r_min_pt: float | None = None
+    leaves: Leaves, jobs: Sequence[JobRecord] = (), large_r_min_pt: float | None = None
 ) -> RawEvents:
-    """`variations` names the stored weights, and `large_r_min_pt` is the card's, if known."""
+    """`jobs` are those that made the file, and `large_r_min_pt` is the card's, if known."""
     large_jets = read_large_jets(leaves)
     has_generator_jets = "GenJet.PT" in leaves.names
     has_large_generator_jets = f"GenJetAK8.{SOFT_DROP}" in leaves.names
     return RawEvents(
         place=place_of(leaves),
         weight=_single(leaves, "Event.Weight"),
-        variations=_variations(leaves, variations),
+        variations=_variations(leaves, jobs),
         met={
             "pt": _single(leaves, "PuppiMissingET.MET"),
             "phi": _single(leaves, "PuppiMissingET.Phi"),

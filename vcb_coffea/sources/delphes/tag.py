@@ -6,6 +6,7 @@ from vcb_coffea.errors import InputError, ModelError
 from vcb_coffea.events.building.assemble import assemble
 from vcb_coffea.events.building.objects import Objects
 from vcb_coffea.events.schema import JET_SCORES, Columns
+from vcb_coffea.events.simulated import JobRecord
 from vcb_coffea.events.tagged import TaggedChunk, join
 from vcb_coffea.sources import base
 from vcb_coffea.sources.base import Chunk, TagJob
@@ -23,12 +24,12 @@ _ENTRIES_FOR_A_THRESHOLD = 50_000
 
 def tag_chunk(chunk: Chunk, job: TagJob) -> TaggedChunk:
     """Memory does not grow with the chunk, apart from the tagged events themselves."""
-    made = {(r.sample.variations, r.sample.large_r_min_pt) for r in chunk.simulation}
-    variations, threshold = made.pop() if len(made) == 1 else ((), None)
+    recorded = {record.sample.large_r_min_pt for record in chunk.simulation}
+    threshold = recorded.pop() if len(recorded) == 1 else None
     parts = []
     for leaves in open_blocks(chunk.url, chunk.start, chunk.stop):
         threshold = threshold or _large_r_threshold(leaves)
-        parts.append(_tag(leaves, chunk.file_id, job, variations, threshold))
+        parts.append(_tag(leaves, chunk.file_id, job, chunk.simulation, threshold))
     return join(parts)
 
 
@@ -67,7 +68,7 @@ def _tag(
     leaves: Leaves,
     file_id: int,
     job: TagJob,
-    variations: tuple[str, ...] = (),
+    simulation: tuple[JobRecord, ...] = (),
     large_r_min_pt: float | None = None,
 ) -> TaggedChunk:
     small_r, large_r = _taggers(job)
@@ -83,5 +84,5 @@ def _tag(
             "d_bc": large_r.card.discriminant("d_bc", large_scores),
         }
 
-    raw = read_events(leaves, variations, large_r_min_pt)
+    raw = read_events(leaves, simulation, large_r_min_pt)
     return assemble(raw, job.selection, job.margins, infer, file_id)
