@@ -18,7 +18,7 @@ from vcb_coffea.config.fit import FitSettings
 from vcb_coffea.config.fit_file import Identifier
 from vcb_coffea.config.nanoaod import NanoAODSettings
 from vcb_coffea.config.samples import Name, Sample, dataset_name
-from vcb_coffea.config.selection import Margins, Selection
+from vcb_coffea.config.selection import Kept, Margins, Selection
 from vcb_coffea.config.systematics import DEFAULT_SYSTEMATICS, Systematic
 
 SHIPPED = "shipped"
@@ -42,6 +42,9 @@ class Analysis(Section):
     models: Models = Models()
     selection: Selection = Selection()
     margins: Margins = Margins()
+    keep: Kept = ()
+    """More [branches of the input files](sources.md#keeping-more-branches) for the events to
+    carry, such as `PV_npvsGood`, `Jet_jetId` or `Muon_sip3d`."""
     tag_regions: TagRegionSettings = TagRegionSettings()
     boosted: Boosted = Boosted()
     resolved: Resolved = Resolved()

@@ -2,9 +2,17 @@
 
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
-from vcb_coffea.config.base import Section
+from vcb_coffea.config.base import OneOrMany, Section, Typed
 
 
 def _in_gev(value: float) -> float:
@@ -16,6 +24,21 @@ def _in_gev(value: float) -> float:
 
 
 GeV = Annotated[NonNegativeFloat, AfterValidator(_in_gev)]
+
+
+def _as_a_set(branches: tuple[str, ...]) -> tuple[str, ...]:
+    """Their order must not tag the events again. `Vertex.Z` is another spelling of `Vertex_Z`."""
+    return tuple(sorted({branch.replace(".", "_") for branch in branches}))
+
+
+Branch = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_.]*$"), Typed]
+Kept = Annotated[
+    tuple[Branch, ...],
+    Field(max_length=1000),
+    OneOrMany,
+    BeforeValidator(lambda names: () if names is None else names),
+    AfterValidator(_as_a_set),
+]
 
 
 class MuonCuts(Section):

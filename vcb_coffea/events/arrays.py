@@ -1,5 +1,6 @@
 """Working with tagged events in memory."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import awkward as ak
@@ -30,6 +31,24 @@ def with_vectors(events: ak.Array) -> ak.Array:
 def flat(values: ak.Array, dtype: Any = None) -> NDArray[Any]:
     """One NumPy array of every value that is not missing."""
     return np.asarray(ak.to_numpy(ak.flatten(values, axis=None)), dtype=dtype)
+
+
+def _field_paths(events: ak.Array) -> set[tuple[str, ...]]:
+    form = events.layout.form
+    inner = {(name, field) for name in form.fields for field in events[name].fields}
+    return {(name,) for name in form.fields} | inner
+
+
+def concatenate(parts: Sequence[ak.Array]) -> ak.Array:
+    """With the fields that all parts have. Awkward would make a union of their types."""
+    paths = [_field_paths(part) for part in parts]
+    common, alike = set.intersection(*paths), []
+    for part, own in zip(parts, paths, strict=True):
+        # An object's fields go before the object itself.
+        for path in sorted(own - common, reverse=True):
+            part = ak.without_field(part, path)
+        alike.append(part)
+    return ak.concatenate(alike)
 
 
 def unmatched_category(has_hadronic_w: NDArray[Any]) -> NDArray[np.int64]:

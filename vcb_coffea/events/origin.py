@@ -107,6 +107,7 @@ class Recipe(_Frozen):
     margins: Margins | None = None
     models: dict[str, ModelStamp] = {}
     nanoaod: dict[str, Any] = {}
+    keep: tuple[str, ...] = ()
     code: str = ""
 
 

@@ -47,6 +47,7 @@ class TagJob:
     sophon_ak4: "Model | None" = None
     nanoaod: NanoAODSettings = field(default_factory=NanoAODSettings)
     margins: Margins = field(default_factory=Margins)
+    keep: tuple[str, ...] = ()
 
 
 class Source(Protocol):
