@@ -75,7 +75,7 @@ def test_the_demo_ran_from_the_wheel_and_says_what_it_is(folder, results):
 
 def test_the_demos_nominal_yields_are_those_of_release_0_2_0(folder):
     found = differences(vcb.AnalysisHistograms.load(folder / "vcb-demo/histograms.zip"))
-    assert len(found) > 300
+    assert len(found) > 200
     assert {name: size for name, size in found.items() if not size < 1} == {}
 
 

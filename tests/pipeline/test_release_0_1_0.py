@@ -2,13 +2,11 @@
 
 import numpy as np
 import pytest
-from analyses import DATA
+from analyses import COMPACT, DATA
 
 import vcb_coffea as vcb
 from vcb_coffea.errors import VcbError
-from vcb_coffea.pipeline.inputs.recipe import TagRecipe
 from vcb_coffea.resources import bundled
-from vcb_coffea.tagging.cards import load_card
 
 OLD = DATA / "release_0_1_0"
 
@@ -17,6 +15,7 @@ OLD = DATA / "release_0_1_0"
 def analysis():
     loaded = vcb.Analysis.load(OLD / "analysis.yml")
     return loaded.changed(
+        models={role: str(bundled("models") / f"compact_0_1_{role}") for role in COMPACT},
         samples={name: {"files": f"{OLD}/tagged/{name}.parquet"} for name in loaded.samples},
         boosted={"classifier": {"model": f"{OLD}/classifiers/boosted"}},
         resolved={"classifier": {"model": f"{OLD}/classifiers/resolved"}},
@@ -56,17 +55,5 @@ def test_what_its_docs_named_and_is_gone_points_to_the_changelog(histograms):
             vcb.open_events(bundled("demo") / name)
 
 
-def test_compact_means_the_weights_that_the_kept_events_were_tagged_with(analysis, tmp_path):
-    roles = ("sophon", "sophon_ak4")
-    old = {role: load_card(bundled("models") / f"compact_0_1_{role}").sha256 for role in roles}
-    recipe = TagRecipe.of(analysis)
-    assert recipe.following({"another"}).models.sophon == "compact"
-    assert recipe.following({old["sophon"]}).models.sophon.endswith("compact_0_1_sophon")
-
-    mixed = analysis.changed(
-        samples={"wjets": {"files": str(DATA / "wjets.root")}},
-        fit={"weighting": {"enabled": False}},
-    )
-    samples = vcb.prepare_analysis(mixed, tmp_path, vcb.RunOptions(workers=0)).samples
-    (tagged_now,) = samples.files["wjets"]
-    assert {r: m.sha256 for r, m in tagged_now.header.origin.recipe.models.items()} == old
+def test_events_of_the_earlier_compact_taggers_say_where_those_are(analysis, refused):
+    refused(analysis.changed(models=COMPACT), r"Those weights are in \S*compact_0_1_sophon")

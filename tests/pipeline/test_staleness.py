@@ -14,7 +14,6 @@ from analyses import DATA, assert_same_histograms
 import vcb_coffea as vcb
 from vcb_coffea.errors import BadFileError, ConfigError
 from vcb_coffea.pipeline.cache.keys import code_of
-from vcb_coffea.pipeline.inputs.recipe import TAGGING_CODE
 from vcb_coffea.resources import bundled
 
 STAGES = {
@@ -181,7 +180,6 @@ print(json.dumps(found))
 def test_a_stages_key_covers_all_the_code_that_it_imports():
     # Each is the module that a key is made from, and then what that imports only as it runs.
     stages = [
-        "sources.detect tagging.local serving.client",
         "pipeline.stages.thresholds",
         "pipeline.stages.responses",
         "pipeline.stages.classifiers training.classifier",
@@ -191,11 +189,10 @@ def test_a_stages_key_covers_all_the_code_that_it_imports():
     printed = subprocess.check_output([sys.executable, "-c", IMPORTED, *stages])
     covered = {}
     for stage, imported in json.loads(printed).items():
-        roots = TAGGING_CODE if stage == stages[0] else [f"vcb_coffea.{stage.split()[0]}"]
-        covered[stage] = code_of(*roots)
+        covered[stage] = code_of(f"vcb_coffea.{stage.split()[0]}")
         assert len(imported) > 10
         assert set(imported) <= set(map(str, covered[stage]))
     assert any(file.suffix == ".jinja" for file in covered[stages[-1]])
     assert any(file.name == "table_b1.json" for file in covered["pipeline.stages.fill"])
-    # Or every change to a plot would tag all events again.
-    assert not any({"report", "statistics"} & set(file.parts[-3:]) for file in covered[stages[0]])
+    # Or every change to a plot would fill the histograms again.
+    assert not any("report" in file.parts[-2:] for file in covered["pipeline.stages.fill"])

@@ -34,7 +34,7 @@ def refuse_stale(histograms: AnalysisHistograms, analysis: Analysis, folder: Out
         if wanted.enabled and not then[f"with_{part}"]:
             raise stale(f"was filled without fit.{part}")
     models = {role: model for role, model in then["models"].items() if model["sha256"]}
-    recipe = TagRecipe.of(analysis).following({model["sha256"] for model in models.values()})
+    recipe = TagRecipe.of(analysis)
     for role, model in models.items():
         if recipe.identity_of(role) != (model["sha256"], model["reading"]):
             raise stale(f"was filled with another models.{role}")

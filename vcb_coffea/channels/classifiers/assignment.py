@@ -17,23 +17,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vcb_coffea.channels.classifiers import kinematics
+from vcb_coffea.channels.classifiers.base import EVEN_ODDS, Classifier
+from vcb_coffea.channels.classifiers.base import Evidence as Evidence
 from vcb_coffea.channels.classifiers.kinematics import Kinematics, Values
 from vcb_coffea.channels.perceptron import Perceptron
 from vcb_coffea.channels.tags import FLAVOURS, TAGS
 from vcb_coffea.channels.weighting.response import Response
 from vcb_coffea.events.arrays import flat
-from vcb_coffea.events.identity import fold_of
 from vcb_coffea.tagging.inference import Backend
 
 MAX_JETS = 7
-_EVEN_ODDS = 10.0
-"""The likelihood ratio R that gives a score of a half. The score is R / (R + this)."""
 _BATCH = 64
 
 
 def odds_at(score: NDArray[Any]) -> NDArray[Any]:
     """The likelihood ratio that gives a score."""
-    return np.asarray(_EVEN_ODDS * score / (1 - score))
+    return np.asarray(EVEN_ODDS * score / (1 - score))
 
 
 def table_features(jets: Values, flavour: Values) -> Values:
@@ -116,25 +115,10 @@ class AssignmentFold:
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """All that the score needs but the tags, for a few events with the same number of jets."""
+class AssignmentClassifier(Classifier):
+    kind = "assignment"
+    sums_over_tags = True
 
-    rows: Values
-    likelihoods: Values
-    table: Values
-
-    def score(self, tags: Values) -> Values:
-        """`tags` is events × at least these jets."""
-        both, events = self.likelihoods, np.arange(len(self.rows))
-        for jet in reversed(range(self.table.shape[1])):
-            chances = self.table[events, jet, :, tags[:, jet]]
-            both = np.einsum("esof,ef->eso", both.reshape(len(events), 2, -1, 3), chances)
-        signal, background = both[..., 0].T
-        return np.asarray(signal / (signal + _EVEN_ODDS * background))
-
-
-@dataclass(frozen=True)
-class AssignmentClassifier:
     max_jets: int
     sees_candidate: bool
     contents: tuple[bytes, ...]
@@ -145,12 +129,20 @@ class AssignmentClassifier:
         return [AssignmentFold.from_bytes(content) for content in self.contents]
 
     @property
+    def n_folds(self) -> int:
+        return len(self.contents)
+
+    @property
+    def sees_large_jets(self) -> bool:
+        return self.sees_candidate
+
+    @property
     def checksums(self) -> list[str]:
         return [hashlib.sha256(content).hexdigest() for content in self.contents]
 
     def evidence(self, events: ak.Array) -> Iterator[Evidence]:
         every = kinematics.kinematics_of(events, self.max_jets, self.sees_candidate)
-        n_jets, fold = np.minimum(every.n_jets, self.max_jets), fold_of(events, len(self.folds))
+        n_jets, fold = np.minimum(every.n_jets, self.max_jets), self.fold(events)
         for number, size in sorted(set(zip(fold.tolist(), n_jets.tolist(), strict=True))):
             alike = np.flatnonzero((fold == number) & (n_jets == size))
             step = _BATCH * (1 if size > 4 and self.folds[number].slots > 2 else 4)

@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
-import awkward as ak
 import numpy as np
 from numpy.typing import NDArray
 
+from vcb_coffea.channels.classifiers.base import Classifier as Classifier
 from vcb_coffea.errors import VcbError
 from vcb_coffea.events.schema import Quark
-from vcb_coffea.tagging.inference import Backend
 
 
 class TooFewEventsError(VcbError):
@@ -48,16 +47,6 @@ class ClassifierDesign:
     @property
     def hypotheses(self) -> list[Hypothesis]:
         return [self.signal, *self.backgrounds]
-
-
-class Classifier(Protocol):
-    """One network for each fold. None scores an event that it was trained on."""
-
-    @property
-    def checksums(self) -> list[str]: ...
-
-    def score(self, events: ak.Array, backend: Backend) -> NDArray[Any]:
-        """From 0 to 1, with the tags in `jets.region`."""
 
 
 def balanced(label: NDArray[Any], weight: NDArray[Any], most: float = 20) -> NDArray[np.float32]:

@@ -27,7 +27,7 @@ class StoredClassifier:
 
     @property
     def kind(self) -> str:
-        return "assignment" if isinstance(self.classifier, AssignmentClassifier) else "transformer"
+        return self.classifier.kind
 
     def save_index(self, folder: str) -> None:
         """Write the file that makes the fold folders in `folder` one classifier."""

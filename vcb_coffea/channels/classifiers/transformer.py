@@ -7,6 +7,7 @@ import awkward as ak
 import numpy as np
 from numpy.typing import NDArray
 
+from vcb_coffea.channels.classifiers.base import Classifier
 from vcb_coffea.channels.classifiers.design import ClassifierDesign, TooFewEventsError, balanced
 from vcb_coffea.channels.classifiers.transformer_inputs import transformer_inputs
 from vcb_coffea.channels.weighting.drawn_tags import draw_tags
@@ -21,7 +22,9 @@ _FEWEST_EVENTS = 4
 
 
 @dataclass(frozen=True)
-class TransformerClassifier:
+class TransformerClassifier(Classifier):
+    kind = "transformer"
+
     max_jets: int
     sees_candidate: bool
     networks: tuple[Model, ...]
@@ -31,12 +34,19 @@ class TransformerClassifier:
     """Format version 1 took folds from an event's file and entry."""
 
     @property
+    def n_folds(self) -> int:
+        return len(self.networks)
+
+    def fold(self, events: ak.Array) -> NDArray[np.int64]:
+        return (fold_by_entry if self.folds_by_entry else fold_of)(events, self.n_folds)
+
+    @property
     def checksums(self) -> list[str]:
         return [network.sha256 for network in self.networks]
 
     def score(self, events: ak.Array, backend: Backend) -> NDArray[Any]:
         inputs = transformer_inputs(events, self.sees_candidate, self.max_jets, self.mass_features)
-        fold = (fold_by_entry if self.folds_by_entry else fold_of)(events, len(self.networks))
+        fold = self.fold(events)
         score = np.zeros(len(events), dtype=np.float32)
         for index, network in enumerate(self.networks):
             score[fold == index] = predict(network, inputs.take(fold == index), backend)[:, 0]

@@ -7,7 +7,7 @@ import awkward as ak
 import numpy as np
 
 from vcb_coffea.errors import InputError
-from vcb_coffea.events.arrays import flat, with_vectors
+from vcb_coffea.events.arrays import concatenate, flat, with_vectors
 from vcb_coffea.events.identity import Purpose, uniform
 from vcb_coffea.events.topologies import TOPOLOGIES
 from vcb_coffea.pipeline.execution.context import RunContext
@@ -59,5 +59,5 @@ def subsample(
     parts = map_reduce(title, _take, request, samples, datasets, context).get("events")
     if parts is None:
         raise InputError(f"{title}: no simulated event was kept, in any of {', '.join(datasets)}")
-    events = ak.concatenate([part for part in parts if len(part)] or parts[:1])
+    events = concatenate([part for part in parts if len(part)] or parts[:1])
     return with_vectors(ak.to_packed(events[np.argsort(flat(events.id), kind="stable")]))

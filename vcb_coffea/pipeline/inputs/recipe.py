@@ -17,14 +17,14 @@ from vcb_coffea.events.origin import ModelStamp, Recipe
 from vcb_coffea.events.schema import JET_SCORES
 from vcb_coffea.events.store import Header
 from vcb_coffea.files import Location
-from vcb_coffea.pipeline.cache.keys import code_digest, digest
+from vcb_coffea.pipeline.cache.keys import digest
+from vcb_coffea.pipeline.inputs.tagging_version import TAGGING_VERSIONS
 from vcb_coffea.resources import bundled
 from vcb_coffea.sources.base import TagJob
-from vcb_coffea.tagging.cards import Kind, Model, load_card, resolve_model
+from vcb_coffea.tagging.cards import ONNX_FILE, Kind, Model, load_card, resolve_model
 from vcb_coffea.tagging.inference import Backend
 from vcb_coffea.tagging.provenance import EventSources, training_events
 
-TAGGING_CODE = ("vcb_coffea.sources.detect", "vcb_coffea.events.store", "vcb_coffea.serving.client")
 _ROLES: dict[str, tuple[Kind, tuple[str, ...]]] = {
     "sophon": ("large_r", ("d_bc",)),
     "sophon_ak4": ("small_r", JET_SCORES),
@@ -40,6 +40,13 @@ def _describe(model: Model, discriminants: tuple[str, ...]) -> ModelStamp:
     return ModelStamp(name=card.name, origin=card.origin, sha256=model.sha256, reading=reading)
 
 
+def _where_bundled(model: ModelStamp) -> str:
+    """The weights of earlier releases stay in the package, to be named."""
+    folders = (file.parent for file in bundled("models").glob(f"*/{ONNX_FILE}"))
+    found = [folder for folder in folders if load_card(folder).sha256 == model.sha256]
+    return f". Those weights are in {found[0]}" if found else ""
+
+
 @dataclass(frozen=True)
 class TagRecipe:
     """The models are loaded, or downloaded, only once a file needs them."""
@@ -48,6 +55,7 @@ class TagRecipe:
     models: Models = field(default_factory=Models)
     nanoaod: NanoAODSettings = field(default_factory=NanoAODSettings)
     margins: Margins = field(default_factory=Margins)
+    keep: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -60,7 +68,9 @@ class TagRecipe:
         base = cls()
         if analysis:
             margins = analysis.margins.holding(analysis.selection)
-            base = cls(analysis.selection, analysis.models, analysis.nanoaod, margins)
+            base = cls(
+                analysis.selection, analysis.models, analysis.nanoaod, margins, analysis.keep
+            )
         models = Models(
             sophon=os.fspath(sophon or base.models.sophon),
             sophon_ak4=os.fspath(sophon_ak4 or base.models.sophon_ak4),
@@ -86,9 +96,14 @@ class TagRecipe:
         return {role: _describe(model, _ROLES[role][1]) for role, model in self._taggers.items()}
 
     def job(self, kind: str, backend: Backend) -> TagJob:
-        taggers = self._taggers if kind == "delphes" else {}
+        taggers: dict[str, Any] = self._taggers if kind == "delphes" else {}
         return TagJob(
-            self.selection, backend, nanoaod=self.nanoaod, margins=self.margins, **taggers
+            self.selection,
+            backend,
+            nanoaod=self.nanoaod,
+            margins=self.margins,
+            keep=self.keep,
+            **taggers,
         )
 
     def written(self, kind: str) -> Recipe:
@@ -96,9 +111,10 @@ class TagRecipe:
         return Recipe(
             selection=self.selection,
             margins=self.margins,
+            keep=self.keep,
             models=self._described if kind == "delphes" else {},
             nanoaod=self.nanoaod.model_dump(mode="json") if kind == "nanoaod" else {},
-            code=code_digest(*TAGGING_CODE),
+            code=f"{kind} {TAGGING_VERSIONS[kind]}",
         )
 
     def refuse_training_files(self, headers: Iterable[Header]) -> None:
@@ -134,6 +150,7 @@ class TagRecipe:
                 raise InputError(
                     f"{location}: made with {model.name} ({model.sha256[:8]}), but "
                     f"models.{role} is {wanted.name} ({wanted.sha256[:8]}); {again}"
+                    + _where_bundled(model)
                 )
 
 

@@ -19,7 +19,7 @@ from vcb_coffea.pipeline.cache.checksums import Checksums, Stamped, stamp
 from vcb_coffea.pipeline.cache.tagged_store import TaggedFile, TaggedFiles, TaggedStore
 from vcb_coffea.pipeline.execution.context import RunContext, open_context
 from vcb_coffea.pipeline.inputs.files import is_tagged
-from vcb_coffea.pipeline.inputs.recipe import TagRecipe, checksums_in, recipe_key
+from vcb_coffea.pipeline.inputs.recipe import TagRecipe, recipe_key
 from vcb_coffea.pipeline.options import RunOptions
 from vcb_coffea.sources.base import Chunk, TagJob, reading
 from vcb_coffea.sources.detect import RootFile, probe, tag_chunk
@@ -74,10 +74,6 @@ class _Tagging:
     def run(self, urls: Sequence[str]) -> TaggedFiles:
         for url in filter(is_tagged, urls):
             self.attempt(url, partial(self.take_kept, url))
-        kept = {url: parts[0].header for url, parts in self.result.files.items()}
-        self.recipe = self.recipe.following(checksums_in(kept.values()))
-        for url, header in kept.items():
-            self.attempt(url, partial(self.recipe.check, header, url))
         for url in filterfalse(is_tagged, urls):
             # A check is not worth a checksum of every file.
             known = self.checksums.known(url) if self.first_entries is None else ("", "")
@@ -118,6 +114,7 @@ class _Tagging:
 
     def take_kept(self, url: str) -> None:
         header = read_header(url)
+        self.recipe.check(header, url)
         checksum = self.checksums.keep(url, stamp(url, self.checksums.known(url)))
         self.result.files[url] = [TaggedFile(url, header, checksum)]
         self.result.entries[url] = header.totals.n_events
