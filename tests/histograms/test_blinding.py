@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 import synthetic_histograms as synthetic
+from blinding_helpers import blinded
 
-from vcb_coffea.histograms.blinding import MAX_OPEN_SIGNAL, blinded
+from vcb_coffea.histograms.blinding import MAX_OPEN_SIGNAL
 
 
 @pytest.fixture(scope="module", params=[synthetic.boosted, synthetic.resolved])

@@ -8,13 +8,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import synthetic_histograms as synthetic
+from blinding_helpers import blinded
 from cabinetry.cli import cabinetry
 from click.testing import CliRunner
 from scipy.stats import norm
 
 from vcb_coffea.config.fit_file import read_fit_files
 from vcb_coffea.errors import ConfigError
-from vcb_coffea.histograms.blinding import blinded
 from vcb_coffea.histograms.store import AnalysisHistograms
 from vcb_coffea.report.page import write_report
 from vcb_coffea.results.results import Results

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 import synthetic_histograms as synthetic
+from blinding_helpers import blinded
 
 from vcb_coffea.config.fit import FitSettings
 from vcb_coffea.errors import ConfigError
-from vcb_coffea.histograms.blinding import blinded
 from vcb_coffea.histograms.channel import ChannelHistograms
 from vcb_coffea.histograms.store import AnalysisHistograms
 from vcb_coffea.statistics.study import run_fits
@@ -99,6 +99,7 @@ def test_blind_results_have_no_fitted_value(with_data, tmp_path, provenance):
     fit = results.background_only[-1]
     assert (fit.kind, fit.mu, fit.vcb) == ("measurement", None, None)
     assert fit.goodness_of_fit > 0.01
+    assert not any("badly" in warning for warning in results.warnings)
 
 
 def test_no_blind_output_depends_on_the_signal_enriched_counts(with_data, tmp_path):
@@ -119,3 +120,4 @@ def test_the_background_only_fit_notices_a_wrong_background(with_data, tmp_path)
 
     results = blind_study(with_counts(with_data, distorted), tmp_path, {"blind": True})
     assert results.background_only[-1].goodness_of_fit < 1e-3
+    assert any("background-only boosted measurement" in warning for warning in results.warnings)

@@ -1,7 +1,7 @@
 """The base of the processors. They declare a channel, and it does the weights and the filling."""
 
-from collections.abc import Iterator, Mapping, MutableMapping
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from functools import cached_property, wraps
 from typing import Any, ClassVar
 
 import awkward as ak
@@ -30,12 +30,26 @@ from vcb_coffea.events.dataset import as_dataset
 from vcb_coffea.events.selection import select_objects
 from vcb_coffea.events.store import from_parquet
 from vcb_coffea.events.topologies import TOPOLOGIES
-from vcb_coffea.histograms.blinding import blinded
+from vcb_coffea.histograms.blinding import Mask
 from vcb_coffea.histograms.channel import ChannelHistograms
 from vcb_coffea.histograms.fill import OUTSIDE
 from vcb_coffea.histograms.layout import NOMINAL, ChannelLayout
 
 Histograms = dict[str, hist.Hist]
+_Process = Callable[[Any, ak.Array], Histograms]
+
+
+def _blinded(process: _Process) -> _Process:
+    """Data are masked as they leave `process`, so it does not matter who calls it or adds up."""
+
+    @wraps(process)
+    def blinded(self: "ChannelProcessor", events: ak.Array) -> Histograms:
+        histograms = process(self, events)
+        if self.setup.unblind or not self.dataset(events).is_data:
+            return histograms
+        return self.mask.shown(histograms, self.layout)
+
+    return blinded
 
 
 class ChannelProcessor(ProcessorABC):
@@ -50,9 +64,24 @@ class ChannelProcessor(ProcessorABC):
     """`boosted` or `resolved`: which of the tagged events it starts from."""
     classifier: ClassifierDesign | None = None
     """Needed for a `Score` axis."""
+    filling: Callable[["ChannelProcessor", ak.Array], Filling] = Filling
 
     def __init__(self, setup: Setup, name: str) -> None:
         self.setup, self.analysis, self.name = setup, setup.analysis, name
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.process = _blinded(cls.process)  # type: ignore[method-assign]
+
+    @property
+    def identity(self) -> str:
+        """Of this channel with this code. Another class may put other events in the same bins."""
+        return f"{self.name} {type(self).__module__}.{type(self).__qualname__}"
+
+    @property
+    def mask(self) -> Mask:
+        """Where its data are hidden while the analysis is blind."""
+        return self.setup.masks.get(self.identity, Mask())
 
     @property
     def settings(self) -> ChannelSettings:
@@ -87,6 +116,7 @@ class ChannelProcessor(ProcessorABC):
             "tops": (flat(events.top_pt) > 0).astype(int) + (flat(events.antitop_pt) > 0),
         }
 
+    @_blinded
     def process(self, events: ak.Array) -> Histograms:
         """Fill every region and control plot, with every variation.
 
@@ -95,7 +125,7 @@ class ChannelProcessor(ProcessorABC):
                 from coffea's `Runner`.
         """
         events = self._opened(events)
-        return Filling(self, events).histograms() if self.has_events_in(events) else {}
+        return self.filling(self, events).histograms() if self.has_events_in(events) else {}
 
     def has_events_in(self, events: ak.Array) -> bool:
         """Some files, and some slices, serve only the other topology."""
@@ -104,15 +134,19 @@ class ChannelProcessor(ProcessorABC):
         )
 
     def postprocess(self, accumulator: MutableMapping[str, hist.Hist]) -> ChannelHistograms:
-        """The sum over all chunks, with the data hidden where they are blind."""
-        histograms = ChannelHistograms(accumulator, self.layout)
-        return histograms if self.setup.unblind else blinded(histograms)
+        """The sum over all chunks."""
+        return ChannelHistograms(accumulator, self.layout)
 
     def dataset(self, events: ak.Array) -> Dataset:
         """The slice that events belong to, with its `sample` and `is_data`."""
-        name = events.attrs.get("dataset")
+        is_opened = "contents" in events.attrs
+        name = (events.attrs if is_opened else events.metadata).get("dataset")
         if name not in self.setup.datasets:
             raise InputError(f"dataset {name!r} is not one of {', '.join(self.setup.datasets)}")
+        if is_opened and not (
+            events.attrs["contents"].is_simulated or self.setup.datasets[name].is_data
+        ):
+            raise InputError(f"{name} is simulated, but these events have no generator truth")
         return self.setup.datasets[name]
 
     def selected(self, events: ak.Array) -> ak.Array:

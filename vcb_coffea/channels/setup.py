@@ -14,6 +14,7 @@ from vcb_coffea.config.analysis import Analysis
 from vcb_coffea.config.channels import RegionThresholds
 from vcb_coffea.config.samples import Role
 from vcb_coffea.events.arrays import flat
+from vcb_coffea.histograms.blinding import Mask
 from vcb_coffea.tagging.inference import Backend
 
 
@@ -69,4 +70,6 @@ class Setup:
     backend: Backend = field(default_factory=Backend)
     taggers: frozenset[str] = frozenset()
     """The checksums of those that made the scores."""
+    masks: dict[str, Mask] = field(default_factory=dict)
+    """By the `identity` of a processor. One that has none shows no data while blind."""
     unblind: bool = False

@@ -18,6 +18,7 @@ from vcb_coffea.events.topologies import TOPOLOGIES
 from vcb_coffea.histograms.store import AnalysisHistograms
 from vcb_coffea.pipeline import provenance
 from vcb_coffea.pipeline.cache.histogram_key import histogram_key
+from vcb_coffea.pipeline.cache.keys import digest
 from vcb_coffea.pipeline.cache.tagged_store import TaggedFiles
 from vcb_coffea.pipeline.execution.context import RunContext, open_context
 from vcb_coffea.pipeline.inputs.detector import card_problems
@@ -28,6 +29,7 @@ from vcb_coffea.pipeline.inputs.samples import Samples
 from vcb_coffea.pipeline.options import RunOptions
 from vcb_coffea.pipeline.processors import ProcessorCode, read_processors
 from vcb_coffea.pipeline.stages import fill
+from vcb_coffea.pipeline.stages.blinding import find_blinding
 from vcb_coffea.pipeline.stages.classifiers import find_classifier
 from vcb_coffea.pipeline.stages.fit import (
     RESOLVED_ANALYSIS,
@@ -162,16 +164,19 @@ def _prepare(analysis: Analysis, context: RunContext) -> Prepared:
     kinds = {one.kind for one in classifiers.values()}
     if options.triton_classifiers and "transformer" not in kinds:
         raise ConfigError("--triton-classifiers is for transformers, and this analysis has none")
+    codes = {name: code for name, code in codes.items() if name not in absent}
+    blinding = find_blinding(setup, codes, samples, context)
     known = samples, tags, classifiers
     return Prepared(
-        setup=setup,
+        setup=replace(setup, masks=blinding.masks),
         samples=samples,
-        codes={name: code for name, code in codes.items() if name not in absent},
+        codes=codes,
         absent=absent,
         provenance=provenance.describe(setup, named, *known, used, tagged, options.max_files),
         caveats=[
             *provenance.caveats(setup, *known, len(tagged.skipped), options.max_files),
             *card_problems(used, tagged, context),
+            *blinding.caveats,
         ],
     )
 
@@ -179,6 +184,8 @@ def _prepare(analysis: Analysis, context: RunContext) -> Prepared:
 def _histograms(prepared: Prepared, context: RunContext) -> AnalysisHistograms:
     folder, inputs = context.folder, (prepared.setup, prepared.codes, prepared.samples)
     key = histogram_key(*inputs)
+    if masks := prepared.setup.masks:
+        key = digest(key, [mask.states for _, mask in sorted(masks.items())])
     if folder.finished(STAGE, key) is not None:
         context.display.up_to_date("Histograms")
         filled = Filled.stored_in(folder)

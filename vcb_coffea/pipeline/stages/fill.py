@@ -16,7 +16,8 @@ from vcb_coffea.channels.processor import ChannelProcessor, finish
 from vcb_coffea.channels.setup import Setup
 from vcb_coffea.errors import ConfigError
 from vcb_coffea.histograms.channel import ChannelHistograms, Entries
-from vcb_coffea.histograms.layout import METHODS, entry_name
+from vcb_coffea.histograms.layout import METHODS
+from vcb_coffea.histograms.sealed import Sealed
 from vcb_coffea.histograms.store import AnalysisHistograms
 from vcb_coffea.pipeline.execution.context import RunContext
 from vcb_coffea.pipeline.execution.map_reduce import map_by_sample
@@ -66,24 +67,21 @@ def _finished(
     processor, entries = code.make(setup, name), Entries(simulated)
     for key in ChannelHistograms(entries, processor.layout).plain_names:
         entries[key] = entries[key].copy()  # `postprocess` may work in place
-    regions = {entry_name(region, "observed") for region in processor.layout.regions}
     for key, histogram in data.items():
-        # Nothing says where a processor's own histograms have signal, so blind ones get no data.
-        if setup.unblind or key in regions:
-            entries[key] = entries[key] + histogram if key in entries else histogram.copy()
+        entries[key] = entries[key] + histogram if key in entries else histogram.copy()
     with code.blamed():
         return finish(processor, entries)
 
 
 def fill_histograms(
     setup: Setup, codes: Codes, samples: Samples, context: RunContext
-) -> tuple[AnalysisHistograms, AnalysisHistograms]:
-    """All histograms, blind. And those that data enter, as `CHANNEL True` where they are
-    unblinded and `CHANNEL False` where not. Memory grows only by what is compressed."""
+) -> tuple[AnalysisHistograms, dict[str, Sealed]]:
+    """All histograms, blind, and each channel's data. Memory grows only by what is compressed."""
+    blind, unblinded = replace(setup, unblind=False), replace(setup, unblind=True)
     simulated: dict[str, Entries] = defaultdict(Entries)
     data: dict[str, dict[str, hist.Hist]] = defaultdict(dict)
     shared: dict[str, set[tuple[int, int]]] = {}
-    arguments = Processors.process, Processors(setup, codes), samples, samples.datasets, context
+    arguments = Processors.process, Processors(unblinded, codes), samples, samples.datasets, context
     for sample, sums in map_by_sample("Histograms", *arguments):
         shared = accumulate([sums.pop(_SHARED, {})], shared)
         is_data = setup.analysis.samples[sample].role == "data"
@@ -95,16 +93,13 @@ def fill_histograms(
                     simulated[name].compress(key)
         sums.clear()  # or they would stay while the next sample is filled
 
-    channels, with_data = {}, {}
+    channels, sealed = {}, {}
     for name, code in codes.items():
-        for unblind in (True, False) if data else (False,):
-            channel = _finished(
-                replace(setup, unblind=unblind), name, code, simulated[name], data.get(name, {})
-            )
-            own = {
-                key: channel.entries[key] for key in data.get(name, {}) if key in channel.entries
-            }
-            with_data[f"{name} {unblind}"] = ChannelHistograms(own, channel.layout)
-        channels[name] = channel
+        processor = code.make(blind, name)
+        shown = processor.mask.shown(data[name], processor.layout)
+        channels[name] = _finished(blind, name, code, simulated[name], shown)
+        if samples.named("data"):
+            whole = _finished(unblinded, name, code, simulated[name], data[name])
+            sealed[name] = Sealed.of(whole, channels[name], processor.mask)
     pairs = {regions: sorted(cells) for regions, cells in shared.items() if cells}
-    return AnalysisHistograms(channels, shared_events=pairs), AnalysisHistograms(with_data)
+    return AnalysisHistograms(channels, shared_events=pairs), sealed

@@ -2,6 +2,7 @@
 
 import hashlib
 import tempfile
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -9,8 +10,8 @@ from typing import Self
 import numpy as np
 
 from vcb_coffea import files
-from vcb_coffea.histograms.channel import ChannelHistograms, Entries
 from vcb_coffea.histograms.root_file import to_root
+from vcb_coffea.histograms.sealed import Sealed
 from vcb_coffea.histograms.store import AnalysisHistograms
 from vcb_coffea.pipeline.cache.folder import OutputFolder
 from vcb_coffea.pipeline.execution.context import RunContext
@@ -18,7 +19,7 @@ from vcb_coffea.pipeline.execution.context import RunContext
 STAGE, HISTOGRAMS, ROOT_FILE = "histograms", "histograms.zip", "histograms.root"
 FIT_STAGE = "fits"
 SEALED_DATA = "stages/data.sealed"
-"""The histograms that data enter, both blind and not, so that unblinding needs no second pass."""
+"""The data and their masks, so that unblinding needs no second pass."""
 
 
 def _scrambled(content: bytes) -> bytes:
@@ -46,8 +47,9 @@ class Filled:
     is_stored: bool
 
     @classmethod
-    def new(cls, blind: AnalysisHistograms, with_data: AnalysisHistograms) -> Self:
-        return cls(blind, _scrambled(_zipped(with_data)) if with_data.channels else b"", False)
+    def new(cls, blind: AnalysisHistograms, data: Mapping[str, Sealed]) -> Self:
+        sealed = AnalysisHistograms({name: own.stored for name, own in data.items()})
+        return cls(blind, _scrambled(_zipped(sealed)) if data else b"", False)
 
     @classmethod
     def stored_in(cls, folder: OutputFolder) -> Self:
@@ -75,12 +77,9 @@ class Filled:
 
     def _with_data(self, histograms: AnalysisHistograms, unblind: bool) -> AnalysisHistograms:
         stored = _unzipped(_scrambled(self.sealed_data)).channels if histograms.channels else {}
-        channels = {}
-        for name, channel in histograms.channels.items():
-            entries = Entries(channel.entries)
-            for key in set(stored[f"{name} True"].entries).intersection(entries):
-                del entries[key]
-            entries.update(stored[f"{name} {unblind}"].entries)
-            channels[name] = ChannelHistograms(entries, channel.layout)
+        channels = {
+            name: Sealed.among(stored, name).published(channel, unblind)
+            for name, channel in histograms.channels.items()
+        }
         provenance = histograms.provenance | {"blind": not unblind}
         return replace(histograms, channels=channels, provenance=provenance)

@@ -66,10 +66,13 @@ def _unblind(fitter: Fitter, found: ObservedFits, name: str, kind: Kind, luminos
         fields = outcome_of(error, fit)
     result = Measurement(fit=name, kind=kind, luminosity=luminosity, **fields)
     found.measurements.append(result)
-    if result.goodness_of_fit is not None and result.goodness_of_fit < 0.01:
+    _warn_if_bad(fitter, f"{name} {kind}", result.goodness_of_fit, "its interval is not reliable")
+
+
+def _warn_if_bad(fitter: Fitter, fit: str, p_value: float | None, consequence: str) -> None:
+    if p_value is not None and p_value < 0.01:
         fitter.warnings.append(
-            f"The {name} {kind} fit describes the data badly "
-            f"(p = {result.goodness_of_fit:.2g}), so its interval is not reliable."
+            f"The {fit} fit describes the data badly (p = {p_value:.2g}), so {consequence}."
         )
 
 
@@ -88,6 +91,10 @@ def _blind(fitter: Fitter, found: ObservedFits, name: str, kind: Kind, luminosit
             found.background_only.append(
                 Measurement(fit=name, kind=kind, luminosity=luminosity, goodness_of_fit=p_value)
             )
+            remedy = "the background needs mending before the data are unblinded"
+            _warn_if_bad(fitter, f"background-only {name} {kind}", p_value, remedy)
+        elif kind == "measurement":
+            raise FitError("all of its bins are blind")
 
 
 def fit_background(
