@@ -2,8 +2,6 @@ import awkward as ak
 import pytest
 import uproot
 
-from vcb_coffea.pipeline.processors import read_processor
-
 OWN = """\
 import awkward as ak
 import hist
@@ -27,16 +25,6 @@ class HighPt(ChannelProcessor):
         msd = ak.drop_none(selected.w_candidate.msd)
         mass.fill(self.dataset(events).sample, msd, weight=selected.weight_per_fb)
         return super().process(events) | {"mass": mass}
-"""
-RELEASE_0_1_0 = """\
-from vcb_coffea.channels.processor import ChannelProcessor, Histograms
-
-
-class BoostedProcessor(ChannelProcessor):
-    channel = "boosted"
-
-    def process(self, events) -> Histograms:
-        return self.before_tagging(self.prepare(events))
 """
 
 
@@ -80,21 +68,3 @@ def test_a_channel_of_ones_own_runs_on_a_cluster(baseline, with_own, fill, tmp_p
 )
 def test_mistakes_are_named(with_own, refused, old, new, message):
     refused(with_own(OWN.replace(old, new)), message)
-
-
-@pytest.mark.parametrize(
-    "first_line", ["", "from vcb_coffea.channels.classifier_inputs import jets_outside_candidate\n"]
-)
-def test_a_processor_of_release_0_1_0_is_sent_to_the_changelog(with_own, refused, first_line):
-    refused(with_own(first_line + RELEASE_0_1_0), "Upgrading from 0.1.0' in CHANGELOG.md")
-
-
-def test_its_key_follows_the_users_own_modules_that_it_imports(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    (tmp_path / "own.py").write_text("from my_cuts import MIN_PT\n" + OWN)
-    (tmp_path / "my_cuts.py").write_text("import my_units\nMIN_PT = 300 * my_units.GEV")
-    keys = []
-    for text in ("GEV = 1", "GEV = 1", "GEV = 1000"):
-        (tmp_path / "my_units.py").write_text(text)
-        keys.append(read_processor(str(tmp_path / "own.py")).key)
-    assert keys[0] == keys[1] != keys[2]

@@ -1,46 +1,36 @@
-"""Processors are named in the analysis file and travel to the workers as source code."""
+"""Processors are named in the analysis file, and travel to the workers with all that they use."""
 
+import copyreg
 import inspect
-import linecache
 import re
-import sys
 import traceback
-import types
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from pathlib import Path
-
-import cloudpickle
+from types import ModuleType
+from typing import Any
 
 from vcb_coffea import files
 from vcb_coffea.channels.processor import ChannelProcessor
 from vcb_coffea.channels.setup import Setup
 from vcb_coffea.config.analysis import SHIPPED, Analysis
-from vcb_coffea.errors import SEE_UPGRADING, ConfigError, VcbError
+from vcb_coffea.errors import ConfigError, VcbError
 from vcb_coffea.events.topologies import TOPOLOGIES
-from vcb_coffea.pipeline.cache.keys import digest, own_imports
+from vcb_coffea.pipeline.cache.keys import digest
+from vcb_coffea.pipeline.user_code.running import Running
+from vcb_coffea.pipeline.user_code.snapshot import UserCode, read_code
 from vcb_coffea.resources import bundled
-
-_UPGRADE = f"a processor of release 0.1.0; {SEE_UPGRADING}"
 
 
 @dataclass(frozen=True)
 class ProcessorCode:
     location: str
-    source: str
     class_name: str | None
-    imported: str = ""
-    """A digest of the user's own modules that it imports."""
-
-    @property
-    def key(self) -> str:
-        # It may derive from a shipped one.
-        shipped = sorted(bundled("processors").glob("*.py")) if "shipped_" in self.source else []
-        return digest(
-            self.source, self.class_name, self.imported, list(map(Path.read_bytes, shipped))
-        )
+    key: str
+    """Of its text, its helper modules and data files, and the library's code that it uses."""
+    code: UserCode = field(compare=False)
 
     def load(self) -> type[ChannelProcessor]:
         return _load(self)
@@ -54,39 +44,52 @@ class ProcessorCode:
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
-        """Turn a mistake in the processor into an error that gives its line."""
+        """Turn a mistake in the processor or its helpers into an error that gives its line."""
         try:
             yield
         except (VcbError, MemoryError):
             raise
         except Exception as error:
+            own = {source.location for source in self.code.modules.values()}
             frames = traceback.extract_tb(error.__traceback__)
-            lines = [
-                f", line {frame.lineno}" for frame in frames if frame.filename == self.location
-            ]
-            reason = str(error).strip().partition("\n")[0] or "it lacks `preselect` or `regions`"
-            if re.search(r"field .*'(region|prob_[bcl]|d_bc)'", reason):
-                reason += (
-                    ". Efficiency weighting replaces the tags, so cut on them with `tags`, "
-                    "TagPattern or DBc, or give the region `weighted=False`"
-                )
-            where = self.location + "".join(lines[-1:])
-            raise ConfigError(f"{where}: {type(error).__name__}: {reason}") from error
+            lines = [f"{f.filename}, line {f.lineno}" for f in frames if f.filename in own]
+            where = lines[-1] if lines else self.location
+            raise ConfigError(f"{where}: {type(error).__name__}: {_reason(error)}") from error
+
+
+def _reason(error: Exception) -> str:
+    reason = str(error).strip().partition("\n")[0] or "it lacks `preselect` or `regions`"
+    if re.search(r"field .*'(region|prob_[bcl]|d_bc)'", reason):
+        reason += (
+            ". Efficiency weighting replaces the tags, so cut on them with `tags`, "
+            "TagPattern or DBc, or give the region `weighted=False`"
+        )
+    return reason
 
 
 @cache
 def _load(code: ProcessorCode) -> type[ChannelProcessor]:
-    module = types.ModuleType(f"vcb_processor_{code.key}")
-    sys.modules[module.__name__] = module
-    cloudpickle.register_pickle_by_value(module)  # no other process can import it
-    # Tracebacks then show the user's lines on a worker that does not have the file.
-    linecache.cache[code.location] = (0, None, code.source.splitlines(True), code.location)
-    try:
-        exec(compile(code.source, code.location, "exec"), module.__dict__)
-    except Exception as error:
-        if re.search(r"^\s+channel = ", code.source, re.M):
-            raise ConfigError(f"{code.location}: {_UPGRADE}") from error
-        raise ConfigError(f"{code.location}: {type(error).__name__}: {error}") from error
+    with code.blamed():
+        found = _class_in(Running(code.code).main, code)
+
+    def pickled(processor: ChannelProcessor) -> tuple[Any, ...]:
+        """With its helpers and data files, for the workers of coffea's Runner."""
+        state = {
+            name: value
+            for name, value in vars(processor).items()
+            if not isinstance(getattr(found, name, None), cached_property)
+        }
+        return _blank, (code,), state
+
+    copyreg.pickle(found, pickled)
+    return found
+
+
+def _blank(code: ProcessorCode) -> ChannelProcessor:
+    return object.__new__(code.load())
+
+
+def _class_in(module: ModuleType, code: ProcessorCode) -> type[ChannelProcessor]:
     found = [
         value
         for name, value in inspect.getmembers(module, inspect.isclass)
@@ -99,8 +102,6 @@ def _load(code: ProcessorCode) -> type[ChannelProcessor]:
             f"{code.location}: defines {len(found)} subclasses of ChannelProcessor"
             + (f" named {code.class_name}" if code.class_name else "; name one as file.py:Class")
         )
-    if hasattr(found[0], "channel"):
-        raise ConfigError(f"{code.location}: {_UPGRADE}")
     if getattr(found[0], "topology", None) not in TOPOLOGIES:
         raise ConfigError(f"{code.location}: set `topology` to one of {', '.join(TOPOLOGIES)}")
     return found[0]
@@ -109,10 +110,18 @@ def _load(code: ProcessorCode) -> type[ChannelProcessor]:
 def read_processor(spec: str) -> ProcessorCode:
     """From `file.py` or `file.py:Class`."""
     file, colon, class_name = spec.rpartition(".py:")
-    location = f"{file}.py" if colon else spec
-    source = files.read_text(location).replace("\r\n", "\n")
+    location = files.absolute(f"{file}.py" if colon else spec)
+    try:
+        code = read_code(location)
+    except (VcbError, MemoryError):
+        raise
+    except Exception as error:
+        raise ConfigError(f"{location}: {type(error).__name__}: {error}") from error
+    derives = any("shipped_processor" in source.text for source in code.modules.values())
+    shipped = sorted(bundled("processors").glob("*.py")) if derives else []
     named = class_name.strip() if colon else None
-    return ProcessorCode(location, source, named, digest(own_imports(source)))
+    key = digest(code.key, named, list(map(Path.read_bytes, shipped)))
+    return ProcessorCode(location, named, key, code)
 
 
 def _shipped(name: str) -> ProcessorCode:

@@ -1,14 +1,10 @@
 """Digests of what a stage depends on. A stage reruns when its digest changes."""
 
-import ast
 import hashlib
 import json
-import site
-import sysconfig
+import re
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache
-from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +13,15 @@ from pydantic import BaseModel
 
 _PACKAGE = Path(__file__).parents[2]
 _DATA_SUFFIXES = (".json", ".jinja", ".yml")
+# Read as the library is imported, so that a later edit cannot rename what the old code makes.
+_TEXTS = {
+    file: file.read_text(encoding="utf-8")
+    for folder in {source.parent for source in _PACKAGE.rglob("__init__.py")}
+    for file in folder.iterdir()
+    if file.suffix in (".py", *_DATA_SUFFIXES)
+}
+# Not `ast.parse`: in Python 3.11 it can crash while another thread calls it too.
+_IMPORT = re.compile(r"^ *(?:from ([\w.]+) )?import (\([^)]*\)|.*)", re.M)
 
 
 def _plain(value: Any) -> Any:
@@ -39,44 +44,19 @@ def _files_of(module: str) -> Iterator[Path]:
     top, *parts = module.split(".")
     for depth in range(1, len(parts) + 1) if top == _PACKAGE.name else ():
         place = _PACKAGE.joinpath(*parts[:depth])
-        yield from (f for f in (place / "__init__.py", place.with_suffix(".py")) if f.is_file())
+        yield from (f for f in (place / "__init__.py", place.with_suffix(".py")) if f in _TEXTS)
 
 
-def _imported_names(source: str | bytes) -> Iterator[str]:
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.ImportFrom) and not node.level:
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
-        elif isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+def _imported_names(source: str) -> Iterator[str]:
+    for module, listed in _IMPORT.findall(source):
+        names = re.findall(r"[\w.*]+", re.sub(r"#.*| as \w+", "", listed))
+        yield from (f"{module}.{name}" if module else name for name in names)
 
 
 @cache
 def imports_of(source: Path) -> frozenset[Path]:
     """The library's files that one of them imports, at its top or inside its functions."""
-    return frozenset(f for name in _imported_names(source.read_bytes()) for f in _files_of(name))
-
-
-def _own_files(module: str) -> list[Path]:
-    """Those of a module or package that is neither installed nor this library."""
-    installed = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
-    spec = PathFinder.find_spec(top := module.partition(".")[0])
-    if spec is None or top == _PACKAGE.name:
-        return []
-    places = map(Path, spec.submodule_search_locations or [str(spec.origin)])
-    own = (place for place in places if not any(map(place.is_relative_to, installed)))
-    return [f for place in own for f in (place, *place.rglob("*.py")) if f.suffix == ".py"]
-
-
-def own_imports(source: str) -> list[bytes]:
-    """The text of the user's own modules that some code imports, and of those that they import."""
-    found: dict[Path, bytes] = {}
-    waiting: list[str | bytes] = [source]
-    while waiting:
-        with suppress(SyntaxError):  # running it will say so
-            for file in (f for name in _imported_names(waiting.pop()) for f in _own_files(name)):
-                if file not in found:
-                    waiting.append(found.setdefault(file, file.read_bytes()))
-    return sorted(found.values())
+    return frozenset(f for name in _imported_names(_TEXTS[source]) for f in _files_of(name))
 
 
 def code_of(*modules: str) -> list[Path]:
@@ -86,14 +66,15 @@ def code_of(*modules: str) -> list[Path]:
     while waiting:
         found |= waiting
         waiting = {file for source in waiting for file in imports_of(source)} - found
-    beside = (file for folder in {source.parent for source in found} for file in folder.iterdir())
+    folders = {source.parent for source in found}
+    beside = (file for file in _TEXTS if file.parent in folders)
     return sorted(found | {file for file in beside if file.suffix in _DATA_SUFFIXES})
 
 
 @cache
 def code_digest(*modules: str) -> str:
     """Of all the code that a stage can run, so that a mended stage runs again."""
-    return digest([file.read_text(encoding="utf-8") for file in code_of(*modules)])
+    return digest([_TEXTS[file] for file in code_of(*modules)])
 
 
 def library_digest() -> str:
