@@ -117,7 +117,7 @@ def test_real_data_has_no_truth(branches, tmp_path):
         ("genWeight", "lacks the branches genWeight"),
         ("Jet_btagUParTAK4B", "no scores of UParT or ParticleNet or DeepJet"),
         ("Jet_btagUParTAK4CvB", "Jet_btagUParTAK4CvL or Jet_btagUParTAK4CvB"),
-        ("PuppiMET_pt", "nanoaod.met"),
+        ("Muon_pfRelIso04_all", "selection.muon.max_isolation to null"),
     ],
 )
 def test_missing_branch(branches, tmp_path, dropped, message):
@@ -184,6 +184,8 @@ def test_a_skim_without_large_jets(branches, tmp_path, dropped):
 def test_another_missing_pt(branches, tmp_path):
     skim = {name.replace("PuppiMET", "MET"): array for name, array in branches.items()}
     assert read(skim, tmp_path, met="MET").events.met.pt.to_list() == [30, 30]
+    with pytest.raises(InputError, match=r"lacks the branch PuppiMET_pt.*nanoaod\.met"):
+        read(skim, tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,12 @@
 """Open files as events."""
 
-import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 import awkward as ak
-import dask
 import numpy as np
 import vector
 
@@ -16,16 +14,17 @@ from vcb_coffea import files
 from vcb_coffea.config.analysis import Analysis
 from vcb_coffea.config.selection import Margins, Selection
 from vcb_coffea.errors import ConfigError, InputError
-from vcb_coffea.events.arrays import flat, with_vectors
-from vcb_coffea.events.dataset import as_dataset, dataset_attrs
+from vcb_coffea.events.arrays import FieldPaths, field_paths, flat, with_only
+from vcb_coffea.events.dataset import as_dataset, dataset_attrs, within_cuts
+from vcb_coffea.events.dataset import with_margins as with_margins
 from vcb_coffea.events.origin import common_contents
-from vcb_coffea.events.store import Header, from_parquet, read_header
+from vcb_coffea.events.store import Header, from_parquet, read_entries, read_header
 from vcb_coffea.events.tagged import TaggedChunk, join
 from vcb_coffea.events.totals import Totals
 from vcb_coffea.pipeline.cache.keys import digest
 from vcb_coffea.pipeline.cache.tagged_store import TaggedFile
 from vcb_coffea.pipeline.inputs.files import is_tagged
-from vcb_coffea.pipeline.inputs.recipe import TagRecipe, checksums_in
+from vcb_coffea.pipeline.inputs.recipe import TagRecipe
 from vcb_coffea.pipeline.inputs.repeats import refuse_same_entries, refuse_same_events
 from vcb_coffea.resources import bundled
 from vcb_coffea.sources import delphes
@@ -72,9 +71,12 @@ def _common_cuts(headers: dict[str, Header]) -> Selection:
     return next(iter(cuts))
 
 
-def _partition(url: str, selection: Selection, margins: bool, names: tuple[str, ...]) -> ak.Array:
-    chunk = _read(url).with_cuts(selection, url).with_variations(names)
-    return with_vectors((chunk if margins else chunk.without_margins()).events)
+def _partition(
+    selection: Selection, margins: bool, weights: tuple[str, ...], fields: FieldPaths, url: str
+) -> ak.Array:
+    chunk = _read(url).with_cuts(selection, url).with_variations(weights)
+    chunk = replace(chunk, events=with_only(chunk.events, fields))
+    return as_dataset(chunk, None) if margins else within_cuts(chunk, None)
 
 
 def _open_lazily(
@@ -91,25 +93,12 @@ def _open_lazily(
     changes = {"selection": selection} | ({} if margins else {"margins": Margins.at(selection)})
     channels = next(iter(headers.values())).channels
     attrs = dataset_attrs(dataset, totals, channels, contents.model_copy(update=changes))
-    read = partial(_partition, selection=selection, margins=margins, names=contents.variations)
+    # Files of several releases differ in their fields, and every partition must have the same.
+    fields = set.intersection(*(field_paths(read_entries(url, 0, 0).events) for url in headers))
+    read = partial(_partition, selection, margins, contents.variations, fields)
     layout = read(next(iter(headers))).layout.to_typetracer(forget_length=True)
     meta = ak.Array(layout, behavior=vector.backends.awkward.behavior, attrs=attrs)
     return dask_awkward.from_map(read, list(headers), label="tagged-events", meta=meta)
-
-
-# For events as `open_events` gave them, the same with their margins, which shifts need.
-_with_margins: dict[int, tuple[Any, Callable[[], Any]]] = {}
-
-
-def _state(events: Any) -> Any:
-    """Changes when a field is set."""
-    return events.name if dask.is_dask_collection(events) else id(events.layout)
-
-
-def with_margins(events: Any) -> Any:
-    """The same events with their margins, if they are just as `open_events` gave them."""
-    state, reopen = _with_margins.get(id(events), (None, None))
-    return reopen() if reopen and state == _state(events) else events
 
 
 def open_events(
@@ -145,7 +134,7 @@ def open_events(
         raise InputError("only tagged Parquet files open lazily; make them with `vcb tag`")
 
     headers = {url: read_header(url) for url in urls if is_tagged(url)}
-    recipe = TagRecipe.of(analysis, sophon, sophon_ak4).following(checksums_in(headers.values()))
+    recipe = TagRecipe.of(analysis, sophon, sophon_ak4)
     tagged = {url: _tag(url, recipe) for url in urls if not is_tagged(url)}
     headers = {url: headers.get(url) or Header.of(tagged[url]) for url in urls}
     selection = analysis.selection if analysis else _common_cuts(headers)
@@ -154,15 +143,9 @@ def open_events(
             replace(recipe, selection=selection).check(header, url)
     _check_alike(headers, tagged)
     if lazy:
-        opened = partial(_open_lazily, headers, selection, dataset)
-        events, reopen = opened(margins), partial(opened, True)
-    else:
-        whole = join([(tagged.get(url) or _read(url)).with_cuts(selection, url) for url in urls])
-        events = as_dataset(whole if margins else whole.without_margins(), dataset)
-        reopen = partial(as_dataset, whole, dataset)
-    _with_margins[id(events)] = _state(events), reopen
-    weakref.finalize(events, _with_margins.pop, id(events), None)
-    return events
+        return _open_lazily(headers, selection, dataset, margins)
+    whole = join([(tagged.get(url) or _read(url)).with_cuts(selection, url) for url in urls])
+    return as_dataset(whole, dataset) if margins else within_cuts(whole, dataset)
 
 
 def jet_constituents(file: files.Location, entry: int, *, large_r: bool = False) -> ak.Array:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vcb_coffea.channels.setup import Dataset
+from vcb_coffea.config.selection import Selection
 from vcb_coffea.events.arrays import category_index, flat
 from vcb_coffea.events.schema import CATEGORIES
 from vcb_coffea.events.topologies import TOPOLOGIES
@@ -25,24 +26,33 @@ def categories_of(topology: str) -> tuple[list[str], NDArray[np.int64]]:
     return own, np.array([own.index(name if name in own else "non") for name in CATEGORIES])
 
 
+def _counted_in_tagging(topology: str, selection: Selection) -> dict[str, str]:
+    """The names of the first rows, with the step of the totals that each shows."""
+    kind = TOPOLOGIES[topology]
+    if not kind.follows_skim or selection.n_leptons == Selection().n_leptons:
+        return {step: step for step in ("all", "trigger", *kind.steps)}
+    trigger = {"trigger": "trigger"} if selection.n_leptons[0] else {}
+    return {"all": "all", **trigger, "skim": kind.last_step}
+
+
 def fill_cutflow(
     events: ak.Array,
     passing: Mapping[str, NDArray[Any]],
     totals: Totals,
     dataset: Dataset,
     topology: str,
+    selection: Selection,
 ) -> hist.Hist:
     """`passing` has, for each step, the events that have passed it and all before it."""
     (categories, position), scale = categories_of(topology), dataset.scale[topology]
-    earlier = [
-        step for step in ("all", "trigger", *TOPOLOGIES[topology].steps) if step not in passing
-    ]
+    counted_as = _counted_in_tagging(topology, selection)
+    earlier = [step for step in counted_as if step not in passing]
     steps = [*earlier, *passing]
     sums = np.zeros((2, len(categories), len(steps), 2))
 
     all_signal = dataset.truth_needs_selection and not dataset.keeps_others
     for step, name in enumerate(earlier):
-        for truth, counted in enumerate(totals.table[STEPS.index(name)]):
+        for truth, counted in enumerate(totals.table[STEPS.index(counted_as[name])]):
             is_wcb = int(truth or all_signal)
             if (dataset.keeps_others, dataset.keeps_wcb)[is_wcb]:
                 np.add.at(sums[is_wcb, :, step], position, counted[:, 1:] * [scale, scale**2])

@@ -99,7 +99,7 @@ class Filling:
             passing[name] = passes.copy()
         found = {
             "cutflow": fill_cutflow(
-                every, passing, self.attrs["totals"], dataset, processor.topology
+                every, passing, self.attrs["totals"], dataset, processor.topology, selection
             )
         }
         found |= self._totals(found["cutflow"], steps[-1][0])

@@ -12,6 +12,7 @@ from vcb_coffea.channels.tags import EVERY_COUNT, TagCounts
 from vcb_coffea.config.base import refuse_twins
 from vcb_coffea.errors import ConfigError
 from vcb_coffea.events.arrays import flat
+from vcb_coffea.events.topologies import TOPOLOGIES
 from vcb_coffea.histograms.fill import OUTSIDE, Indices
 from vcb_coffea.histograms.layout import NO_CANDIDATE, OUTSIDE_WINDOW, AxisLayout, RegionLayout
 
@@ -96,10 +97,14 @@ class Overlap(Observable):
 
 
 def _overlap(events: ak.Array) -> NDArray[Any]:
-    no_score = OUTSIDE_WINDOW if events.attrs["knows_window"] else 1.0
+    if "large_r_jets" in events.attrs["contents"].lacks:
+        return np.full(len(events), NO_CANDIDATE)
+    knows_window = any(TOPOLOGIES[name].needs_large_r_scores for name in events.attrs["channels"])
+    no_score = OUTSIDE_WINDOW if knows_window else 1.0
     missing = np.where(flat(events.has_fatjet), no_score, NO_CANDIDATE)
     d_bc = flat(ak.fill_none(events.w_candidate.d_bc, np.nan), np.float64)
-    return np.where(np.isnan(d_bc), missing, np.minimum(d_bc, 1))
+    bins = np.where(np.isnan(d_bc), missing, np.minimum(d_bc, 1))
+    return np.where(flat(events.n_leptons) > 0, bins, NO_CANDIDATE)
 
 
 class DBc(Axis):

@@ -112,7 +112,7 @@ class ObjectShift:
         """Shift the events that it `applies` to. Tagger scores stay, and objects are not cut."""
         for collection in self.collections:
             jets, factor = events[collection], self._factors(events, collection, applies)
-            if collection == "jets":
+            if collection == "jets" and "met" in events.fields:
                 events = _with_recoil(events, factor)
             counts = ak.num(jets)
             for name in ("pt", "mass") if self._field == "pt" else ("msd",):

@@ -9,15 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vcb_coffea.channels.corrections import Correction
+from vcb_coffea.channels.lacking import CAUSES, needs_of
 from vcb_coffea.channels.shifts import ObjectShift
 from vcb_coffea.config.analysis import Analysis
-from vcb_coffea.config.systematics import Systematic, Variable
+from vcb_coffea.config.systematics import Systematic
 from vcb_coffea.errors import InputError
 from vcb_coffea.events.arrays import flat
 from vcb_coffea.events.origin import Contents
 
 _SIDES = ("up", "down")
-_VARIABLES: dict[Variable, Callable[[ak.Array], Any]] = {
+_VARIABLES: dict[str, Callable[[ak.Array], Any]] = {
     "lepton_pt": lambda events: events.lepton.pt,
     "met": lambda events: events.met.pt,
     "n_jets": lambda events: ak.num(events.jets),
@@ -26,6 +27,14 @@ _VARIABLES: dict[Variable, Callable[[ak.Array], Any]] = {
     "w_candidate_pt": lambda events: events.w_candidate.pt,
     "top_pt": lambda events: (events.top_pt + events.antitop_pt) / 2,
 }
+
+
+def _values(events: ak.Array, variable: str) -> NDArray[Any]:
+    found = _VARIABLES[variable](events) if variable in _VARIABLES else events[variable]
+    values = flat(ak.fill_none(found, 0))
+    if found.ndim != 1 or np.isnan(values).any():
+        raise InputError(f"systematics: the variable {variable} is not one number for each event")
+    return values
 
 
 @dataclass(frozen=True)
@@ -42,9 +51,7 @@ class Reweighting:
             if one.weights[self.side] not in stored or not len(events):
                 return np.ones(len(events))
             return flat(events.variations[:, stored.index(one.weights[self.side])], np.float64)
-        values = np.zeros(len(events))
-        if one.variable is not None:
-            values = flat(ak.fill_none(_VARIABLES[one.variable](events), 0))
+        values = _values(events, one.variable) if one.variable else np.zeros(len(events))
         factors = np.asarray((one.up, one.down)[self.side])
         return np.asarray(factors[np.searchsorted(one.boundaries, values, "right")])
 
@@ -71,6 +78,7 @@ class Variations:
             reached = {
                 sample: has for sample, has in contents.items() if analysis.acts_on(one, sample)
             }
+            plan._check_needs(name, one, analysis, reached)
             if one.shift is not None:
                 plan._add_shift(name, one, analysis, reached)
             elif one.up or one.weights:
@@ -79,7 +87,24 @@ class Variations:
                     {f"{name}_{_SIDES[side]}": Reweighting(one, side) for side in range(sides)}
                 )
                 plan._check_weights(name, one, analysis, reached)
+        if unflavoured := [s for s, has in contents.items() if "jet_flavours" in has.lacks]:
+            plan.caveats.append(
+                f"Flavour tagging does not vary {', '.join(unflavoured)}, which lack "
+                f"{CAUSES['jet_flavours']}."
+            )
         return plan
+
+    def _check_needs(
+        self, name: str, one: Systematic, analysis: Analysis, contents: Mapping[str, Contents]
+    ) -> None:
+        for need in sorted(needs_of(one)):
+            lacking = ", ".join(sample for sample, has in contents.items() if need in has.lacks)
+            if lacking and name in analysis.systematics:
+                raise InputError(
+                    f"systematics.{name}: needs {CAUSES[need]}, which the files of {lacking} lack"
+                )
+            if lacking:
+                self.caveats.append(f"{name} does not vary {lacking}, which lack {CAUSES[need]}.")
 
     def _check_weights(
         self, name: str, one: Systematic, analysis: Analysis, contents: Mapping[str, Contents]

@@ -53,7 +53,7 @@ def command(
 
     \b
     PROCESS is, for an analysis: ttbar, tw, ww, ttbar_cb, tw_cb, ww_cb, wjets,
-    ttbar_hplus, lhe;
+    ttbar_dilepton, ttbar_hplus, lhe;
     to train taggers: resonances, top_jets, qcd, b_mesons.
 
     \b

@@ -5,7 +5,7 @@ import io
 import posixpath
 import re
 from collections import Counter
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 from ruamel.yaml import YAML
@@ -19,7 +19,7 @@ from vcb_coffea.config.fit_file import Identifier
 from vcb_coffea.config.nanoaod import NanoAODSettings
 from vcb_coffea.config.samples import Name, Sample, dataset_name
 from vcb_coffea.config.selection import Kept, Margins, Selection
-from vcb_coffea.config.systematics import DEFAULT_SYSTEMATICS, Systematic
+from vcb_coffea.config.systematics import DEFAULT_SYSTEMATICS, Systematic, Variable
 
 SHIPPED = "shipped"
 _MODEL_WORDS = ("published", "compact")
@@ -150,6 +150,11 @@ class Analysis(Section):
                 continue
             if _RESERVED.match(name):
                 raise ValueError(f"systematics.{name}: the fit uses that name itself")
+            if systematic.variable not in (None, *get_args(Variable), *self.keep):
+                raise ValueError(
+                    f"systematics.{name}.variable: '{systematic.variable}' is not under `keep`, "
+                    f"and not one of {', '.join(get_args(Variable))}"
+                )
             if unknown := set(systematic.samples).difference(simulated):
                 raise ValueError(
                     f"systematics.{name}.samples: no simulated sample is named '{min(unknown)}'"

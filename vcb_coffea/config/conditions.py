@@ -66,6 +66,11 @@ def _well_formed(text: str) -> str:
 Condition = Annotated[str, AfterValidator(_well_formed)]
 
 
+def names_in(condition: str) -> set[str]:
+    """In lower case."""
+    return {node.id.lower() for node in ast.walk(_parsed(condition)) if isinstance(node, ast.Name)}
+
+
 class Aliases(tuple[str, ...]):
     """A word that goes by several names. It equals each of them, and differs from all others."""
 

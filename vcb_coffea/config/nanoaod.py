@@ -57,8 +57,8 @@ class NanoAODSettings(Section):
     jet_scores: Literal["UParT", "ParticleNet", "DeepJet"] | JetScoreBranches | None = None
     """The small-R tagger, by name or by its branches. The default is the first of these three
     that the file has."""
-    met: str = Field(default="PuppiMET", pattern=r"^\w+$")
-    """The missing pT, such as `MET` for a skim that kept no other."""
+    met: str | None = Field(default="PuppiMET", pattern=r"^\w+$")
+    """The missing pT, such as `MET` for a skim that kept no other, or `null` for none."""
     muon_id: str | None = Field(default=None, pattern=r"^Muon_\w+$")
     """A flag that muons must have, such as `Muon_tightId`. The paper asks for none."""
     electron_id: str | None = Field(default=None, pattern=r"^Electron_\w+$")

@@ -7,8 +7,9 @@ from pydantic import (
     BeforeValidator,
     Field,
     NonNegativeFloat,
+    NonNegativeInt,
+    PlainSerializer,
     PositiveFloat,
-    PositiveInt,
     model_validator,
 )
 
@@ -27,11 +28,18 @@ GeV = Annotated[NonNegativeFloat, AfterValidator(_in_gev)]
 
 
 def _as_a_set(branches: tuple[str, ...]) -> tuple[str, ...]:
-    """Their order must not tag the events again. `Vertex.Z` is another spelling of `Vertex_Z`."""
-    return tuple(sorted({branch.replace(".", "_") for branch in branches}))
+    """Their order must not tag the events again."""
+    return tuple(sorted(set(branches)))
 
 
-Branch = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_.]*$"), Typed]
+def _without_dots(branch: str) -> str:
+    """`Vertex.Z` is another spelling of `Vertex_Z`."""
+    return branch.replace(".", "_")
+
+
+Branch = Annotated[
+    str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_.]*$"), Typed, AfterValidator(_without_dots)
+]
 Kept = Annotated[
     tuple[Branch, ...],
     Field(max_length=1000),
@@ -41,13 +49,28 @@ Kept = Annotated[
 ]
 
 
+def _fewest_and_most(counts: tuple[int, ...]) -> tuple[int, ...]:
+    if len(counts) not in (1, 2) or counts[0] > counts[-1]:
+        raise ValueError("give one number, or the fewest and the most, as in [1, 2]")
+    return counts[0], counts[-1]
+
+
+# Dumped as a list, so that it equals what was stored as JSON.
+LeptonRange = Annotated[
+    tuple[Annotated[int, Field(ge=0, le=100)], ...],
+    OneOrMany,
+    AfterValidator(_fewest_and_most),
+    PlainSerializer(list),
+]
+
+
 class MuonCuts(Section):
     min_pt: GeV = 24.0
     """Muons have pT above this, in GeV."""
     max_abs_eta: PositiveFloat = 2.4
     """Muons have abs(η) below this."""
-    max_isolation: PositiveFloat = 0.15
-    """Muons have a relative isolation below this."""
+    max_isolation: PositiveFloat | None = 0.15
+    """Muons have a relative isolation below this. With `null` they need none."""
 
 
 class ElectronCuts(Section):
@@ -55,8 +78,8 @@ class ElectronCuts(Section):
     """Electrons have pT above this, in GeV."""
     max_abs_eta: PositiveFloat = 2.5
     """Electrons have abs(η) below this."""
-    max_isolation: PositiveFloat = 0.10
-    """Electrons have a relative isolation below this."""
+    max_isolation: PositiveFloat | None = 0.10
+    """Electrons have a relative isolation below this. With `null` they need none."""
 
 
 class JetCuts(Section):
@@ -65,7 +88,8 @@ class JetCuts(Section):
     max_abs_eta: PositiveFloat = 2.5
     """Small-R jets have abs(η) below this."""
     min_lepton_dr: NonNegativeFloat = 0.4
-    """Small-R jets are further than this ΔR from the trigger lepton."""
+    """Small-R jets are further than this ΔR from the trigger lepton, and in resolved events from
+    every lepton."""
 
 
 class WCandidateCuts(Section):
@@ -94,8 +118,10 @@ class Selection(Section):
     electron: ElectronCuts = ElectronCuts()
     jet: JetCuts = JetCuts()
     w_candidate: WCandidateCuts = WCandidateCuts()
-    resolved_min_jets: PositiveInt = 4
-    """The resolved channel takes events with one lepton and at least this many small-R jets."""
+    n_leptons: LeptonRange = (1, 1)
+    """The fewest and the most leptons of the resolved events, such as `[1, 2]`."""
+    resolved_min_jets: NonNegativeInt = 4
+    """The fewest small-R jets of the resolved events."""
 
 
 class Margins(Section):

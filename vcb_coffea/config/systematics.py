@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from vcb_coffea.config.base import OneOrMany, Section
 from vcb_coffea.config.conditions import Condition
 from vcb_coffea.config.samples import Name
+from vcb_coffea.config.selection import Branch
 
 Variable = Literal["lepton_pt", "met", "n_jets", "leading_jet_pt", "ht", "w_candidate_pt", "top_pt"]
 Shift = Literal["jet_scale", "jet_resolution", "mass_scale", "mass_resolution"]
@@ -71,9 +72,9 @@ class Systematic(Section):
     """The factor on event weights at +1σ, such as 1.05, or one for each bin of `variable`."""
     down: Factors | None = None
     """The factor at −1σ. By default the effect on each yield is log-normal."""
-    variable: Variable | None = None
-    """What the factor depends on. A missing object counts as 0. `top_pt` is the mean of the two
-    generated tops."""
+    variable: Variable | Branch | None = None
+    """What the factor depends on: a branch under `keep` with one number for each event, or one of
+    our own. A missing object counts as 0, and `top_pt` is the mean of the two generated tops."""
     boundaries: Annotated[tuple[float, ...], OneOrMany] = ()
     """Where each bin of `variable` ends and the next starts: one fewer than the factors."""
     shift: Shift | None = None

@@ -10,21 +10,26 @@ import pyarrow.compute as pc
 import vector
 from numpy.typing import NDArray
 
-from vcb_coffea.events.schema import CATEGORIES
+from vcb_coffea.events.schema import CATEGORIES, OBJECTS, Columns
 
-_RECORD_NAMES = {
-    "lepton": "Momentum4D",
-    "met": "Momentum2D",
-    "jets": "Momentum4D",
-    "large_jets": "Momentum4D",
-    "w_candidate": "Momentum4D",
-}
+FieldPaths = set[tuple[str, ...]]
+
+
+class TaggedEvents(ak.Array):
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """As NanoEvents have it: the `dataset`, and under coffea's `Runner` all that it adds."""
+        return {"dataset": self.attrs.get("dataset"), **self.attrs.get("metadata", {})}
+
+
+ak.behavior["*", "TaggedEvent"] = TaggedEvents
 
 
 def with_vectors(events: ak.Array) -> ak.Array:
     """Give the objects the methods of the `vector` library, such as `deltaR` and `+`."""
-    for field, name in _RECORD_NAMES.items():
-        events = ak.with_field(events, ak.with_name(events[field], name), field)
+    for field, name in OBJECTS.items():
+        if field in events.fields:
+            events = ak.with_field(events, ak.with_name(events[field], name), field)
     return ak.with_name(events, "TaggedEvent", behavior=vector.backends.awkward.behavior)
 
 
@@ -33,22 +38,36 @@ def flat(values: ak.Array, dtype: Any = None) -> NDArray[Any]:
     return np.asarray(ak.to_numpy(ak.flatten(values, axis=None)), dtype=dtype)
 
 
-def _field_paths(events: ak.Array) -> set[tuple[str, ...]]:
-    form = events.layout.form
-    inner = {(name, field) for name in form.fields for field in events[name].fields}
-    return {(name,) for name in form.fields} | inner
+def with_fields(events: ak.Array, /, **fields: Any) -> ak.Array:
+    for name, values in fields.items():
+        events = ak.with_field(events, values, name)
+    return events
+
+
+def with_object_fields(events: ak.Array, collection: str, columns: Columns) -> ak.Array:
+    """`columns` are flat, with a value for each object of the collection."""
+    for name, values in columns.items():
+        lists = ak.unflatten(values, ak.num(events[collection]))
+        events = ak.with_field(events, lists, (collection, name))
+    return events
+
+
+def field_paths(events: ak.Array) -> FieldPaths:
+    inner = {(name, field) for name in events.fields for field in events[name].fields}
+    return {(name,) for name in events.fields} | inner
+
+
+def with_only(events: ak.Array, fields: FieldPaths) -> ak.Array:
+    # An object's fields go before the object itself.
+    for path in sorted(field_paths(events) - fields, reverse=True):
+        events = ak.without_field(events, path)
+    return events
 
 
 def concatenate(parts: Sequence[ak.Array]) -> ak.Array:
     """With the fields that all parts have. Awkward would make a union of their types."""
-    paths = [_field_paths(part) for part in parts]
-    common, alike = set.intersection(*paths), []
-    for part, own in zip(parts, paths, strict=True):
-        # An object's fields go before the object itself.
-        for path in sorted(own - common, reverse=True):
-            part = ak.without_field(part, path)
-        alike.append(part)
-    return ak.concatenate(alike)
+    common = set.intersection(*map(field_paths, parts))
+    return ak.concatenate([with_only(part, common) for part in parts])
 
 
 def unmatched_category(has_hadronic_w: NDArray[Any]) -> NDArray[np.int64]:

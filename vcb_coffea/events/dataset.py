@@ -1,6 +1,6 @@
 """Tagged events in the form that processors take."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import awkward as ak
 
@@ -22,5 +22,38 @@ def as_dataset(chunk: TaggedChunk, dataset: str | None) -> ak.Array:
     return ak.Array(with_vectors(chunk.events), attrs=attrs)
 
 
+class _Margins(NamedTuple):
+    """What events within the cuts were selected from."""
+
+    selected: ak.Array
+    whole: TaggedChunk
+
+
+def within_cuts(chunk: TaggedChunk, dataset: str | None) -> ak.Array:
+    """Only what passes the cuts. The rest goes along in their `attrs`, as shifts need it."""
+    selected = as_dataset(chunk.without_margins(), dataset)
+    return ak.Array(selected, attrs={**selected.attrs, "margins": _Margins(selected, chunk)})
+
+
+def with_margins(events: ak.Array) -> ak.Array:
+    """What `within_cuts` took them from, unless they were cut or changed since.
+
+    Nothing could say how that would apply to the events beyond the cuts.
+    """
+    margins = events.attrs.get("margins")
+    if margins is None or not _are_same(events, margins.selected):
+        return events
+    return as_dataset(margins.whole, events.attrs["dataset"])
+
+
+def _are_same(events: ak.Array, others: ak.Array) -> bool:
+    return len(events) == len(others) and ak.array_equal(
+        events, others, equal_nan=True, same_content_types=False
+    )
+
+
 def as_chunk(events: ak.Array, attrs: dict[str, Any]) -> TaggedChunk:
-    return TaggedChunk(events, attrs["totals"], attrs["contents"], attrs["channels"])
+    """Of events in memory, or of one partition, for which `attrs` are those of the lazy array."""
+    whole = with_margins(events)
+    contents = attrs["contents"] if whole is events else whole.attrs["contents"]
+    return TaggedChunk(whole, attrs["totals"], contents, attrs["channels"])

@@ -1,7 +1,8 @@
 """An event's identity, and random numbers that follow from it wherever the event lands."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from enum import IntEnum
+from functools import reduce
 from typing import Any
 
 import awkward as ak
@@ -31,19 +32,18 @@ def mix(state: NDArray[np.uint64], value: Any) -> NDArray[np.uint64]:
     return state ^ (state >> np.uint64(31))
 
 
-def identity_of(
-    lepton: Columns, met: Columns, numbers: Sequence[NDArray[Any]] = ()
-) -> NDArray[np.uint64]:
+def hash_of(columns: Iterable[NDArray[Any]]) -> NDArray[np.uint64]:
+    """One for each row of some columns of integers."""
+    return reduce(mix, columns, np.zeros(1, np.uint64))
+
+
+def identity_of(lepton: Columns, met: Columns) -> NDArray[np.uint64]:
     """A hash that survives copying, merging and simulating an event again.
 
-    It is of `numbers` if there are any, and else of the bits of the lepton and missing pT, which
-    every format stores and which no jet cut or tagger changes.
+    It is of the bits of the lepton and missing pT, which no jet cut or tagger changes.
     """
     measured = (lepton["pt"], lepton["eta"], lepton["phi"], met["pt"], met["phi"])
-    state = np.zeros(len(met["pt"]), np.uint64)
-    for values in numbers or [np.asarray(v, np.float32).view(np.uint32) for v in measured]:
-        state = mix(state, values)
-    return state
+    return hash_of(np.asarray(values, np.float32).view(np.uint32) for values in measured)
 
 
 def event_hash(events: ak.Array, purpose: Purpose) -> NDArray[np.uint64]:

@@ -10,9 +10,18 @@ from vcb_coffea.config.selection import Margins, Selection
 from vcb_coffea.errors import InputError
 from vcb_coffea.events.simulated import JobRecord
 
-Lack = Literal["hadrons", "generator_jets", "decay_quarks", "large_jets"]
-"""What a source could not give. The last two are what format version 1 did not store:
-`large_jets` means those of events whose W candidate is outside the mass window."""
+Lack = Literal[
+    "hadrons",
+    "generator_jets",
+    "truth",
+    "jet_flavours",
+    "met",
+    "large_r_jets",
+    "decay_quarks",
+    "large_jets",
+]
+"""What a source could not give; docs/sources.md explains each. `large_jets` means those of events
+whose W candidate is outside the mass window, which format version 1 did not store."""
 
 # Cuts that can be tightened but have no margin, and the sign of a change that tightens them.
 _TIGHTER = {
@@ -46,18 +55,25 @@ class Contents(_Frozen):
 
     def require_cuts(self, selection: Selection, where: str) -> None:
         """Refuse cuts that need events or objects which were not kept."""
+        (fewest, most), made = selection.n_leptons, self.selection.n_leptons
+        if fewest < made[0] or most > made[1]:
+            raise InputError(
+                f"{where}: the analysis needs selection.n_leptons = [{fewest}, {most}], but these "
+                f"events were made with {list(made)}. Tag them again with this analysis."
+            )
         then = flattened(self.selection.model_dump())
-        for key, wanted in flattened(selection.model_dump()).items():
+        for key, wanted in flattened(selection.model_dump(exclude={"n_leptons"})).items():
             if key.startswith("w_candidate.") and "large_jets" in self.lacks:
                 reach, sign = then[key], 0
             elif key in _MARGINS:
                 reach, sign = getattr(self.margins, _MARGINS[key][0]), _MARGINS[key][1]
             else:
                 reach, sign = then[key], _TIGHTER.get(key, 0)
-            if wanted != reach and sign * (wanted - reach) <= 0:
-                limit = f"reach only to {reach:g}" if sign else f"were made with {reach:g}"
+            if wanted != reach and not (sign and sign * (wanted - reach) > 0):
+                wanted, reach = ("null" if cut is None else f"{cut:g}" for cut in (wanted, reach))
+                limit = f"reach only to {reach}" if sign else f"were made with {reach}"
                 raise InputError(
-                    f"{where}: the analysis needs selection.{key} = {wanted:g}, but these events "
+                    f"{where}: the analysis needs selection.{key} = {wanted}, but these events "
                     f"{limit}. Change the cut, or tag them again with wider margins from files "
                     "that have what it needs."
                 )

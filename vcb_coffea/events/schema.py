@@ -14,6 +14,7 @@ from vcb_coffea.lists import Indices
 CATEGORIES = ("top_bqq", "top_bc", "top_bq", "w_qq", "non", "qcd")
 JET_SCORES = ("prob_b", "prob_c", "prob_l")
 SMALL_R = 0.4
+ELECTRON, MUON = 11, 13
 NOT_SCORED = -1.0
 """The `d_bc` of a large-R jet on which no tagger ran."""
 FAR = 3.0
@@ -31,6 +32,8 @@ class Quark(IntFlag):
 
 _KINEMATICS = dict.fromkeys(("pt", "eta", "phi", "mass"), np.float32)
 MET_FIELDS = {"pt": np.float32, "phi": np.float32}
+LEPTON_FIELDS = {**_KINEMATICS, "flavour": np.int8, "charge": np.int8, "isolation": np.float32}
+EVENT_NUMBERS = {"run": np.uint32, "luminosityBlock": np.uint32, "event": np.uint64}
 EVENT_FIELDS = {
     "id": np.uint64,
     "file_id": np.uint64,
@@ -40,6 +43,10 @@ EVENT_FIELDS = {
     **dict.fromkeys(("n_leptons", "w_up_flavour", "w_down_flavour", "extra_flavour"), np.int8),
     **dict.fromkeys(("top_pt", "antitop_pt"), np.float32),
 }
+TRUTH_FIELDS = (
+    *("is_wcb", "has_hadronic_w", "w_up_flavour", "w_down_flavour", "extra_flavour"),
+    *("top_pt", "antitop_pt"),
+)
 HADRON_FIELDS = {
     **dict.fromkeys(("n_b_hadrons", "n_c_hadrons"), np.int8),
     **dict.fromkeys(("b_hadron_pt", "c_hadron_pt", "other_b_dr", "other_c_dr"), np.float32),
@@ -58,6 +65,22 @@ LARGE_JET_FIELDS = {
     **HADRON_FIELDS,
     **dict.fromkeys(("generator_pt", "generator_msd"), np.float32),
 }
+
+OBJECTS = {
+    "lepton": "Momentum4D",
+    "leptons": "Momentum4D",
+    "met": "Momentum2D",
+    "jets": "Momentum4D",
+    "large_jets": "Momentum4D",
+    "w_candidate": "Momentum4D",
+}
+"""The fields that are records, with their names in the `vector` library."""
+
+TAKEN_BY_EVENTS = {*EVENT_FIELDS, *OBJECTS, "variations", "weight_per_fb", "label"}
+# `vector` would take these for coordinates, and would not follow a shift of pT.
+_COORDINATES = {*"xyzteEmM", "px", "py", "pz", "rho", "theta", "tau", "energy"}
+TAKEN_BY_OBJECTS = {*LEPTON_FIELDS, *JET_FIELDS, *LARGE_JET_FIELDS, "region", "row", "chances"}
+TAKEN_BY_OBJECTS.update(_COORDINATES)
 
 Columns = Mapping[str, NDArray[Any]]
 
@@ -79,7 +102,7 @@ def make_events(
     *,
     variations: NDArray[Any],
     lepton: Columns,
-    met: Columns,
+    met: Columns | None,
     jets: tuple[Indices, Columns],
     large_jets: tuple[Indices, Columns],
 ) -> ak.Array:
@@ -89,7 +112,7 @@ def make_events(
         columns: `EVENT_FIELDS`, with a value for each event.
         variations: Events × variation weights, as ratios to `weight`.
         lepton: The trigger lepton's pt, eta, phi and mass.
-        met: The pt and phi of missing pT.
+        met: The pt and phi of missing pT, if the source has it.
         jets: Where each event's jets start, and their flat `JET_FIELDS`, by falling pT.
         large_jets: The same with `LARGE_JET_FIELDS`, where `category` indexes `CATEGORIES`.
     """
@@ -102,18 +125,35 @@ def make_events(
             **_typed("event", columns, EVENT_FIELDS),
             "variations": _lists(starts, ratios["variations"]),
             "lepton": ak.zip(_typed("lepton", lepton, _KINEMATICS)),
-            "met": ak.zip(_typed("met", met, MET_FIELDS)),
+            **({"met": ak.zip(_typed("met", met, MET_FIELDS))} if met else {}),
             "jets": _lists(jets[0], ak.zip(_typed("jets", jets[1], JET_FIELDS))),
             "large_jets": _lists(large_jets[0], large),
         }
     )
 
 
-def require_fields(events: ak.Array) -> None:
-    """Raise a `LookupError` or a `ValueError` unless they have every field, with its type."""
+def with_leptons(
+    events: ak.Array,
+    leptons: tuple[Indices, Columns],
+    trigger: Indices,
+    may_lack_one: bool,
+) -> ak.Array:
+    """With `leptons`, and with `lepton` as the one of them at each position of `trigger`."""
+    offsets, columns = leptons
+    every = ak.zip({name: np.asarray(v, LEPTON_FIELDS.get(name)) for name, v in columns.items()})
+    if may_lack_one:
+        lepton = ak.Array(ak.contents.IndexedOptionArray(ak.index.Index64(trigger), every.layout))
+    else:
+        lepton = every[trigger]
+    events = ak.with_field(events, ak.to_packed(lepton), "lepton")
+    return ak.with_field(events, ak.Array(_lists(offsets, every)), "leptons")
+
+
+def require_fields(events: ak.Array, with_met: bool) -> None:
+    """Raise a `LookupError` or a `ValueError` unless they have every required field and type."""
     records: dict[str, Mapping[str, Any]] = {
         "lepton": _KINEMATICS,
-        "met": MET_FIELDS,
+        **({"met": MET_FIELDS} if with_met else {}),
         "jets": JET_FIELDS,
         "large_jets": LARGE_JET_FIELDS,
         "w_candidate": LARGE_JET_FIELDS,

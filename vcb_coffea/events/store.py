@@ -18,16 +18,18 @@ from vcb_coffea.errors import BadFileError, InputError
 from vcb_coffea.events import version_1, version_2
 from vcb_coffea.events.arrays import flat
 from vcb_coffea.events.origin import Contents, Origin
-from vcb_coffea.events.schema import require_fields
+from vcb_coffea.events.schema import OBJECTS, require_fields
 from vcb_coffea.events.simulated import inflated_weights
 from vcb_coffea.events.tagged import TaggedChunk
 from vcb_coffea.events.totals import Totals
 from vcb_coffea.files import Location, check_format_version, filesystem
+from vcb_coffea.lists import offsets_of
 
 FORMAT_VERSION = 3
 _METADATA_KEY = b"vcb_coffea"
 _CHECKSUM_KEY = b"vcb_coffea_sha256"
-_OBJECTS = ("lepton", "met", "jets", "large_jets", "w_candidate")
+# A range of entries costs no more to read than the groups that it touches.
+_ROWS_IN_A_GROUP = 10_000
 # coffea's NanoEvents fails on a nested column, but skips one whose form says that it is.
 _NESTED = {b"form": b'{"class": "RecordArray"}'}
 
@@ -36,11 +38,17 @@ def _checksum(header: bytes) -> bytes:
     return hashlib.sha256(header).hexdigest().encode()
 
 
+def _column_types(events: ak.Array) -> dict[str, str]:
+    form = events.layout.form
+    return dict(zip(form.columns(), map(str, form.column_types()), strict=True))
+
+
 def to_parquet(chunk: TaggedChunk) -> bytes:
     assert chunk.origin is not None
     header = {
         "format_version": FORMAT_VERSION,
         "rows": len(chunk.events),
+        "columns": _column_types(chunk.events),
         "channels": chunk.channels,
         "stored_scores": chunk.stored_scores,
         "contents": chunk.contents.model_dump(mode="json"),
@@ -49,15 +57,23 @@ def to_parquet(chunk: TaggedChunk) -> bytes:
     }
     columns = {name: chunk.events[name] for name in sorted(chunk.events.fields)}
     # Awkward cannot convert an indexed option whose every value is missing.
-    candidates = columns["w_candidate"].layout.to_IndexedOptionArray64()
-    columns["w_candidate"] = candidates.to_ByteMaskedArray(True)
+    for name in ("lepton", "w_candidate"):
+        if (layout := columns[name].layout).is_option:
+            columns[name] = layout.to_IndexedOptionArray64().to_ByteMaskedArray(True)
     table = ak.to_arrow_table(ak.Array(columns), extensionarray=False)
     text = json.dumps(header).encode()
-    fields = [f.with_metadata(_NESTED) if f.name in _OBJECTS else f for f in table.schema]
+    fields = [f.with_metadata(_NESTED) if f.name in OBJECTS else f for f in table.schema]
     metadata = {_METADATA_KEY: text, _CHECKSUM_KEY: _checksum(text)}
     table = pa.Table.from_arrays(table.columns, schema=pa.schema(fields, metadata))
     sink = io.BytesIO()
-    pq.write_table(table, sink, compression="zstd", use_dictionary=False, write_page_checksum=True)
+    pq.write_table(
+        table,
+        sink,
+        _ROWS_IN_A_GROUP,
+        compression="zstd",
+        use_dictionary=False,
+        write_page_checksum=True,
+    )
     return sink.getvalue()
 
 
@@ -72,6 +88,8 @@ class Header:
     stored_scores: str | None
     origin: Origin
     version: int = FORMAT_VERSION
+    columns: dict[str, str] | None = None
+    """The type of each, from version 3 on."""
     inflated_weights: int = 0
     """How many of the stored variations are mended on reading."""
 
@@ -107,6 +125,7 @@ def _header(file: pq.ParquetFile, name: Location) -> Header:
         stored_scores=stored["stored_scores"],
         origin=origin,
         version=version,
+        columns=stored.get("columns"),
         inflated_weights=inflated,
     )
 
@@ -146,17 +165,38 @@ def header_of(content: bytes, name: Location) -> Header:
         return header
 
 
-def _chunk(file: pq.ParquetFile, header: Header) -> TaggedChunk:
-    events = ak.from_arrow(file.read(use_threads=False))
-    if len(events) != header.rows:
+def _rows(file: pq.ParquetFile, start: int, stop: int) -> pa.Table:
+    sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
+    edges = offsets_of(sizes)
+    groups = np.flatnonzero((edges[1:] > start) & (edges[:-1] < stop)).tolist()
+    if not groups:
+        return file.schema_arrow.empty_table()
+    table = file.read_row_groups(groups, use_threads=False)
+    return table.slice(start - edges[groups[0]], stop - start)
+
+
+def _chunk(
+    file: pq.ParquetFile, header: Header, start: int = 0, stop: int | None = None
+) -> TaggedChunk:
+    stop = header.rows if stop is None else stop
+    events = ak.from_arrow(_rows(file, start, stop))
+    if len(events) != stop - start:
         raise ValueError("wrong number of rows")
+    # No checksum covers the names and types of the columns in the file's own schema.
+    if header.columns not in (None, _column_types(events)):
+        raise ValueError("wrong columns")
     if header.version == 1:
         events = version_1.upgraded(events, header.contents.selection)
     events = version_2.with_sound_weights(events, header.inflated_weights)
-    # No checksum covers the names and types of the columns.
-    require_fields(events)
+    require_fields(events, with_met="met" not in header.contents.lacks)
     described = header.contents, header.channels, header.stored_scores, header.origin
-    return TaggedChunk(events, header.totals, *described)
+    return TaggedChunk(events, header.totals if start == 0 else Totals(), *described)
+
+
+def read_entries(location: Location, start: int, stop: int) -> TaggedChunk:
+    """Some rows of a file. Those that start at 0 carry all of its totals."""
+    with _opened(location) as (file, header):
+        return _chunk(file, header, start, stop)
 
 
 def from_parquet(content: bytes, name: Location) -> TaggedChunk:

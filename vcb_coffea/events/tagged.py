@@ -7,6 +7,7 @@ import awkward as ak
 import numpy as np
 
 from vcb_coffea.config.selection import Margins, Selection
+from vcb_coffea.events.arrays import concatenate
 from vcb_coffea.events.origin import Contents, Origin, common_contents
 from vcb_coffea.events.selection import select_events, select_objects, with_candidate
 from vcb_coffea.events.topologies import TOPOLOGIES
@@ -85,8 +86,8 @@ def join(chunks: Sequence[TaggedChunk]) -> TaggedChunk:
     }
     return replace(
         first,
-        events=ak.concatenate(
-            [chunk.with_variations(contents.variations).events for chunk in chunks]
+        events=concatenate(
+            [chunk.with_variations(contents.variations).events for chunk in telling]
         ),
         totals=sum((chunk.totals for chunk in chunks), Totals()),
         contents=contents,

@@ -62,9 +62,13 @@ class Totals:
         """With the first two steps following the kept events from one selection to another."""
         table = self.table.copy()
         weight, is_wcb = flat(before.weight), flat(before.is_wcb)
-        old, new = (_counted(weight, is_wcb, leading_category(each)) for each in (before, after))
-        table[:2] += new - old
-        table[table[..., 0] == 0] = 0  # rounding leaves a trace in a cell that was emptied
+        categories = leading_category(before), leading_category(after)
+        for step, fewest_leptons in enumerate((0, 1)):
+            rows = flat(before.n_leptons) >= fewest_leptons
+            old, new = (_counted(weight[rows], is_wcb[rows], each[rows]) for each in categories)
+            table[step] += new - old
+        # Rounding leaves a trace in a cell that was emptied.
+        table[(table[..., 0] == 0) & np.isclose(table[..., 1], 0, atol=_trace(self.table))] = 0
         return replace(self, table=table)
 
     @property
@@ -103,6 +107,10 @@ class Totals:
         if not np.allclose((totals.n_events, totals.sum_weights), stated, rtol=1e-12, atol=0):
             raise ValueError("the cutflow does not add up to the totals")
         return totals
+
+
+def _trace(table: NDArray[np.float64]) -> float:
+    return 1e-12 * float(np.abs(table[..., 1]).max())
 
 
 def _counted(weight: NDArray[Any], is_wcb: NDArray[Any], category: NDArray[Any]) -> NDArray[Any]:

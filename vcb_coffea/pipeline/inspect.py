@@ -7,7 +7,7 @@ from vcb_coffea.events.store import from_parquet, read_header
 from vcb_coffea.events.tagged import TaggedChunk
 from vcb_coffea.events.totals import STEPS
 from vcb_coffea.pipeline.inputs.files import is_tagged
-from vcb_coffea.pipeline.inputs.recipe import TagRecipe, checksums_in
+from vcb_coffea.pipeline.inputs.recipe import TagRecipe
 from vcb_coffea.sources.delphes import describe
 from vcb_coffea.sources.detect import RootFile, probe, tag_chunk
 from vcb_coffea.tagging.inference import Backend
@@ -21,6 +21,8 @@ def _contents(chunk: TaggedChunk) -> dict[str, str]:
     found["Weights"] = ", ".join(contents.variations) or "only the nominal one"
     if contents.lacks:
         found["Lacks"] = ", ".join(contents.lacks)
+    if chunk.origin and chunk.origin.recipe.keep:
+        found["Kept branches"] = ", ".join(chunk.origin.recipe.keep)
     for job in chunk.origin.simulation[:1] if chunk.origin else ():
         made = job.sample
         found["Simulated"] = (
@@ -73,7 +75,7 @@ def describe_file(location: files.Location, analysis: Analysis | None = None) ->
     if is_tagged(url):
         header = read_header(url)
         if analysis:
-            TagRecipe.of(analysis).following(checksums_in([header])).check(header, url)
+            TagRecipe.of(analysis).check(header, url)
         return _tagged(from_parquet(files.read_bytes(url), url))
     file = probe(url)
     if file.needs_taggers:

@@ -10,6 +10,7 @@ SEMILEPTONIC = 0.438
 LEPTONIC = (1 - math.sqrt(1 - 2 * SEMILEPTONIC)) / 2
 """The leptonic branching fraction of one W that gives that share."""
 
+DILEPTON = "ttbar_dilepton"
 HPLUS = "ttbar_hplus"
 HPLUS_BRANCHING = 0.001
 """B(t → H± b) × B(H± → cb), to which that process is normalised."""
@@ -105,6 +106,7 @@ PROCESSES: dict[str, Process] = {
     for name, (settings, total, generosity) in _W_PAIRS.items()
     for suffix in ("", "_cb")
 } | {
+    DILEPTON: Process((*_TOP_PAIR, *_LEPTONIC_W), total=_TOP_PAIR_TOTAL * LEPTONIC**2),
     HPLUS: Process(
         (*_TOP_PAIR, *_LEPTONIC_W, "Vcb:oneLeptonicW = on"),
         total=_TOP_PAIR_TOTAL * 2 * HPLUS_BRANCHING * LEPTONIC,

@@ -10,6 +10,7 @@ from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, mod
 from vcb_coffea.config.base import Section
 from vcb_coffea.errors import ConfigError
 from vcb_coffea.simulation.processes import (
+    DILEPTON,
     ENERGIES,
     HPLUS,
     HPLUS_MASSES,
@@ -100,7 +101,7 @@ class Slice(Section):
             raise ValueError(f"{self.process} starts at a pT of 20 GeV or more")
         if self.energy not in ENERGIES:
             raise ValueError("--energy takes 13, 13.6 or 14, in TeV")
-        if self.enrich and process.total is None:
+        if self.enrich and (process.total is None or self.process == DILEPTON):
             raise ValueError(f"--enrich is for ttbar, tw, ww, their _cb samples, wjets and {HPLUS}")
         if self.resonances:
             if self.pt_max is None or self.pt_max > MAX_PT:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from vcb_coffea.errors import InputError
 from vcb_coffea.events.building.objects import Objects
-from vcb_coffea.events.building.raw import Place
+from vcb_coffea.events.building.raw import Place, StoredBranches
 from vcb_coffea.lists import Lists, lists_of
 from vcb_coffea.sources.base import Chunk, reading
 
@@ -38,16 +38,27 @@ class Branches:
         if missing := sorted(name for name in set(names) if name not in self):
             raise InputError(f"{self.place.url}: lacks the branches {', '.join(missing[:6])}")
 
+    @property
+    def unchecked(self) -> StoredBranches:
+        return StoredBranches(self._keys, self._as_stored)
+
+    def _as_stored(self, name: str) -> Lists | NDArray[Any]:
+        chunk = self._chunk
+        with reading(chunk.url):
+            branch = self._tree[self._keys[name]]
+            array = branch.array(entry_start=chunk.start, entry_stop=chunk.stop)
+        kinds = array.layout.form.column_types()
+        if array.ndim > 2 or array.fields or not isinstance(kinds[0], np.dtype):
+            raise InputError(f"{chunk.url}: {name} holds neither a number nor a list of numbers")
+        values: NDArray[Any] = ak.ravel(array).to_numpy()
+        return lists_of(ak.num(array).to_numpy(), values) if array.ndim > 1 else values
+
     def __getitem__(self, name: str) -> Lists:
         """A list for each entry; for a plain number, a list of one."""
         if name not in self._read:
             self.require([name])
-            chunk = self._chunk
-            with reading(chunk.url):
-                branch = self._tree[self._keys[name]]
-                array = branch.array(entry_start=chunk.start, entry_stop=chunk.stop)
-            counts = ak.num(array).to_numpy() if array.ndim > 1 else np.ones(len(array), np.int64)
-            lists = lists_of(counts, ak.ravel(array).to_numpy())
+            if not isinstance(lists := self._as_stored(name), Lists):
+                lists = lists_of(np.ones(len(lists), np.int64), lists)
             check = self.place.checked_pt if name.endswith("_pt") else self.place.checked
             self._read[name] = check(name, lists)
         return self._read[name]
@@ -67,6 +78,10 @@ class Branches:
         columns = {column: self.beside(first, name) for column, name in more.items()}
         event, index = self[first].places()
         return Objects(prefix, event, index, pt, eta, phi, mass[0] if mass else 0 * pt, columns)
+
+    def present(self, **columns: str) -> dict[str, str]:
+        """Those of some optional columns whose branches the file has."""
+        return {column: branch for column, branch in columns.items() if branch in self}
 
     def score(self, first: str, name: str, not_run: tuple[float, ...] = ()) -> NDArray[np.float64]:
         """A probability. Where it is one of `not_run`, the tagger did not run, and it is 0."""

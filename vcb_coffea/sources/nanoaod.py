@@ -7,11 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vcb_coffea.config.nanoaod import JET_TAGGERS, JetScoreBranches, NanoAODSettings
+from vcb_coffea.config.selection import ElectronCuts, MuonCuts
 from vcb_coffea.errors import InputError
 from vcb_coffea.events.building.assemble import assemble, stored_scores
 from vcb_coffea.events.building.decays import BOTTOM, CHARM
 from vcb_coffea.events.building.objects import Objects
 from vcb_coffea.events.building.raw import GeneratorRecord, RawEvents
+from vcb_coffea.events.origin import Lack
+from vcb_coffea.events.schema import EVENT_NUMBERS
 from vcb_coffea.events.tagged import TaggedChunk
 from vcb_coffea.lists import Lists
 from vcb_coffea.sources.base import Chunk, TagJob, open_root, reading
@@ -42,52 +45,63 @@ def tag_chunk(chunk: Chunk, job: TagJob) -> TaggedChunk:
             stored = Branches(file[TREE], chunk)
         tagger, scores = jet_tagger(stored, settings)
         tagged = assemble(
-            _raw_events(stored, settings, scores),
+            _raw_events(stored, job, scores),
             job.selection,
             job.margins,
             stored_scores,
             chunk.file_id,
+            job.keep,
         )
     large_r = f" and {' + '.join(settings.bc_scores)}" if settings.bc_scores else ""
     return replace(tagged, stored_scores=tagger + large_r)
 
 
-def _raw_events(stored: Branches, settings: NanoAODSettings, scores: JetScoreBranches) -> RawEvents:
-    # Real data has none of these. A simulated file that lacks some is an error.
-    simulated = any(branch in stored for branch in _TRUTH)
-    stored.require(_TRUTH if simulated else ("run", "event"))
+def _raw_events(stored: Branches, job: TagJob, scores: JetScoreBranches) -> RawEvents:
+    settings, cuts = job.nanoaod, job.selection
+    # Real data has none of these.
+    is_simulated = any(branch in stored for branch in _TRUTH)
+    stored.require(["genWeight"] if is_simulated else EVENT_NUMBERS)
     jets = stored.objects("Jet").with_columns(**jet_scores(stored, scores))
-    flavour = stored.beside("Jet_pt", "Jet_hadronFlavour") if simulated else 0 * jets.index
+    has_flavours = "Jet_hadronFlavour" in stored
+    flavour = stored.beside("Jet_pt", "Jet_hadronFlavour") if has_flavours else 0 * jets.index
     problem = "Jet_hadronFlavour is not 0, 4 or 5"
     stored.place.require(np.isin(flavour, (0, CHARM, BOTTOM)), jets.event, problem)
-    raw = RawEvents(
+    large_jets = _large_jets(stored, settings)
+    lacks: dict[Lack, bool] = {
+        "jet_flavours": is_simulated and not has_flavours,
+        "large_r_jets": large_jets is None,
+    }
+    return RawEvents(
         place=stored.place,
-        weight=stored["genWeight"].values if simulated else np.ones(len(stored)),
+        weight=stored["genWeight"].values if is_simulated else np.ones(len(stored)),
+        variations=_variations(stored),
+        numbers={name: stored[name].values for name in EVENT_NUMBERS if name in stored},
         met=_missing_pt(stored, settings.met),
-        muons=_leptons(stored, "Muon", settings.muon_id),
-        electrons=_leptons(stored, "Electron", settings.electron_id),
+        muons=_leptons(stored, "Muon", settings.muon_id, cuts.muon),
+        electrons=_leptons(stored, "Electron", settings.electron_id, cuts.electron),
         jets=jets.with_columns(flavour=flavour, hadron_flavour=flavour),
-        large_jets=_large_jets(stored, settings),
+        large_jets=Objects.none("msd") if large_jets is None else large_jets,
         large_r_min_pt=_LARGE_R_MIN_PT,
-        record=_record(stored) if simulated else None,
+        is_simulated=is_simulated,
+        record=_record(stored) if all(branch in stored for branch in _RECORD) else None,
+        generator_jets=_generator_jets(stored, "GenJet"),
+        generator_large_jets=_generator_jets(stored, "GenJetAK8"),
+        lacks=tuple(name for name, lacking in lacks.items() if lacking),
+        branches=stored.unchecked,
         channels=("boosted", "resolved") if settings.bc_scores else ("resolved",),
     )
-    if not simulated:
-        numbers = tuple(stored[name].values for name in ("run", "luminosityBlock", "event"))
-        return replace(raw, identity=numbers)
-    small, large = (_generator_jets(stored, name) for name in ("GenJet", "GenJetAK8"))
-    return replace(
-        raw, variations=_variations(stored), generator_jets=small, generator_large_jets=large
+
+
+def _missing_pt(stored: Branches, collection: str | None) -> dict[str, NDArray[Any]] | None:
+    if f"{collection}_pt" in stored:
+        return {name: stored[f"{collection}_{name}"].values for name in ("pt", "phi")}
+    others = [name for name in stored.unchecked.names if name.endswith("MET_pt")]
+    if collection is None or (collection == NanoAODSettings().met and not others):
+        return None
+    raise InputError(
+        f"{stored.place.url}: lacks the branch {collection}_pt; name its missing pT in "
+        "nanoaod.met, or set that to null"
     )
-
-
-def _missing_pt(stored: Branches, collection: str) -> dict[str, NDArray[Any]]:
-    if f"{collection}_pt" not in stored:
-        raise InputError(
-            f"{stored.place.url}: lacks the branch {collection}_pt; name its missing pT in "
-            "nanoaod.met"
-        )
-    return {name: stored[f"{collection}_{name}"].values for name in ("pt", "phi")}
 
 
 def _generator_jets(stored: Branches, collection: str) -> Objects | None:
@@ -97,8 +111,17 @@ def _generator_jets(stored: Branches, collection: str) -> Objects | None:
     return jets.with_columns(msd=np.zeros(len(jets)))
 
 
-def _leptons(stored: Branches, collection: str, flag: str | None) -> Objects:
-    leptons = stored.objects(collection, has_mass=False, isolation=_ISOLATION[collection])
+def _leptons(
+    stored: Branches, collection: str, flag: str | None, cuts: MuonCuts | ElectronCuts
+) -> Objects:
+    isolation = _ISOLATION[collection]
+    if cuts.max_isolation is not None and isolation not in stored:
+        raise InputError(
+            f"{stored.place.url}: lacks the branch {isolation}; to do without it, set "
+            f"selection.{collection.lower()}.max_isolation to null"
+        )
+    more = stored.present(isolation=isolation, charge=f"{collection}_charge")
+    leptons = stored.objects(collection, False, **more)
     return leptons[stored.beside(f"{collection}_pt", flag) != 0] if flag else leptons
 
 
@@ -137,10 +160,10 @@ def jet_scores(stored: Branches, names: JetScoreBranches) -> dict[str, NDArray[n
     return {"prob_b": b, "prob_c": c, "prob_l": np.maximum(1 - b - c, 0)}
 
 
-def _large_jets(stored: Branches, settings: NanoAODSettings) -> Objects:
+def _large_jets(stored: Branches, settings: NanoAODSettings) -> Objects | None:
     needed = (f"FatJet_{name}" for name in ("pt", "eta", "phi", "mass", "msoftdrop"))
     if not settings.bc_scores and not all(branch in stored for branch in needed):
-        return Objects.none("msd")
+        return None
     jets = stored.objects("FatJet", msd="FatJet_msoftdrop")
     if not settings.bc_scores:
         return jets

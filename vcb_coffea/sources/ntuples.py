@@ -11,6 +11,7 @@ from vcb_coffea.events.building.assemble import assemble, stored_scores
 from vcb_coffea.events.building.decays import BOSONS, BOTTOM, CHARM, TOP
 from vcb_coffea.events.building.objects import Objects
 from vcb_coffea.events.building.raw import GeneratorRecord, RawEvents
+from vcb_coffea.events.schema import MUON
 from vcb_coffea.events.tagged import TaggedChunk
 from vcb_coffea.lists import Lists
 from vcb_coffea.sources.base import Chunk, TagJob, open_root, reading
@@ -39,7 +40,9 @@ def tag_chunk(chunk: Chunk, job: TagJob) -> TaggedChunk:
         margins = job.margins.holding(job.selection)
         jet_pt = max(margins.jet_pt, _JET_PT_STORED if boosted else _JET_PT_AT_PRODUCTION)
         margins = margins.model_copy(update={"jet_pt": jet_pt})
-        tagged = assemble(raw, job.selection, margins, stored_scores, chunk.file_id)
+        # One list serves both kinds, and only the boosted one has large-R jets.
+        keep = [name for name in job.keep if boosted or not name.startswith("fj_")]
+        tagged = assemble(raw, job.selection, margins, stored_scores, chunk.file_id, keep)
     return replace(tagged, stored_scores=STORED_SCORES)
 
 
@@ -49,6 +52,7 @@ def _check_selection(ours: Selection, boosted: bool, url: str) -> None:
     possible = {
         "muon": ours.muon == theirs.muon,
         "electron": ours.electron == theirs.electron,
+        "n_leptons": ours.n_leptons == theirs.n_leptons,
     }
     if boosted:
         cuts, made = ours.w_candidate, theirs.w_candidate
@@ -73,8 +77,10 @@ def _check_selection(ours: Selection, boosted: bool, url: str) -> None:
 
 
 def _common(stored: Branches) -> RawEvents:
-    leptons = stored.objects("lep", has_mass=False, isolation="lep_iso", pid="lep_pid")
-    is_muon = np.abs(leptons.more["pid"]) == 13
+    leptons = stored.objects(
+        "lep", False, isolation="lep_iso", **stored.present(charge="lep_charge")
+    )
+    is_muon = np.abs(stored.beside("lep_pt", "lep_pid")) == MUON
     jets = stored.objects("jet", has_mass=False, energy="jet_energy", flavour="jet_flavor")
     squared = jets.more["energy"].astype(float) ** 2 - (jets.pt * np.cosh(jets.eta)) ** 2
     flavour = np.abs(jets.more["flavour"])
@@ -91,6 +97,7 @@ def _common(stored: Branches) -> RawEvents:
         jets=jets,
         large_jets=Objects.none("msd"),
         record=_record(stored),
+        branches=stored.unchecked,
     )
 
 

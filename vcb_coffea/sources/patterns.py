@@ -7,8 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 from vcb_coffea import files
-from vcb_coffea.errors import SEE_UPGRADING, ConfigError
-from vcb_coffea.resources import bundled
+from vcb_coffea.errors import ConfigError
 
 MAX_FILES = 200_000
 
@@ -27,11 +26,6 @@ def _matches(pattern: str) -> Iterator[str]:
         yield from glob.iglob(pattern, recursive=True)
 
 
-def _hint(missing: str) -> str:
-    in_demo = missing.startswith(str(bundled("demo")))
-    return f". The demo's files have new names; {SEE_UPGRADING}" if in_demo else ""
-
-
 def expand(
     patterns: Mapping[str, Sequence[str]], allow_missing: bool = False
 ) -> dict[str, list[str]]:
@@ -43,7 +37,7 @@ def expand(
         for pattern in group:
             urls = sorted(islice(_matches(pattern), MAX_FILES + 1))
             if not urls:
-                raise ConfigError(f"{where}: no file matches {pattern}{_hint(pattern)}")
+                raise ConfigError(f"{where}: no file matches {pattern}")
             if len(listed_in) + len(urls) > MAX_FILES:
                 raise ConfigError(f"{where}: past the limit of {MAX_FILES:,} files in one run")
             for url in urls:
@@ -53,7 +47,7 @@ def expand(
                 if os.path.isdir(url):
                     raise ConfigError(f"{where}: {url} is a folder; name its files, as in *.root")
                 if not (allow_missing or files.is_url(url) or os.path.exists(url)):
-                    raise ConfigError(f"{where}: no such file: {url}{_hint(url)}")
+                    raise ConfigError(f"{where}: no such file: {url}")
                 listed_in[identity] = where
             found[where] += urls
     return found

@@ -121,7 +121,7 @@ def test_someone_elses_complete_file(shared):
         weights = ak.flatten(file["Delphes"]["Event.Weight"].array()).to_numpy()
     assert tagged.totals.sum_weights == pytest.approx(weights.sum(dtype=float), rel=1e-12, abs=0)
     assert len(tagged.events) > 0
-    assert delphes.describe(str(path)).suits_taggers
+    assert not delphes.describe(str(path)).problems
 
 
 def test_file_from_a_card_with_only_large_jets(shared):

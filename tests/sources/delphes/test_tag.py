@@ -19,6 +19,7 @@ from tagging_helpers import (
 
 from vcb_coffea.config.selection import Selection
 from vcb_coffea.errors import BadFileError, InputError, ModelError
+from vcb_coffea.events.selection import select_events
 from vcb_coffea.events.totals import Totals
 from vcb_coffea.sources import delphes
 from vcb_coffea.sources.base import Chunk
@@ -79,6 +80,20 @@ def test_coffea_runner_gives_the_same_events(whole):
     events = ak.concatenate(result["events"])
     assert_same_events(events[np.argsort(events.entry)], whole.events)
     assert result["weights"] == pytest.approx(whole.totals.sum_weights)
+
+
+@pytest.mark.parametrize(
+    ("collection", "lack"),
+    [("JetPUPPIAK8", "large_r_jets"), ("PuppiMissingET", "met"), ("Particle", "truth")],
+)
+def test_a_file_opens_without_what_an_analysis_may_not_need(whole, collection, lack):
+    tagged = delphes.tag_events(ak.without_field(nano_events(TTBAR), collection), pooling_job())
+    assert lack in tagged.contents.lacks
+    assert ("boosted" in tagged.channels) == (lack != "large_r_jets")
+    ours, all_resolved = (
+        select_events(each.events, Selection(), ["resolved"]) for each in (tagged, whole)
+    )
+    assert ours.jets.pt.to_list() == all_resolved.jets.pt.to_list() != []
 
 
 def test_events_that_were_cut_first_are_refused():

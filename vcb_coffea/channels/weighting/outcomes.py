@@ -102,7 +102,8 @@ class Unshifted:
     ) -> Iterator[Outcomes]:
         """`parts` are those of the events. They are not worked out if the nominal ones will do."""
         jets = events.jets
-        seen = list(map(flat, (events.id, events.met.pt, jets.row, jets.pt, jets.mass)))
+        seen = list(map(flat, (events.id, jets.row, jets.pt, jets.mass)))
+        seen += [flat(events.met.pt)] if "met" in events.fields else []
         if is_nominal:
             self._seen = seen
             for part in parts:

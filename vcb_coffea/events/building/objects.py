@@ -58,6 +58,17 @@ class Objects:
     def with_columns(self, **columns: NDArray[Any]) -> "Objects":
         return replace(self, more={**self.more, **columns})
 
+    def joined(self, other: "Objects") -> "Objects":
+        """Those of two collections, with the columns that both have. They need sorting."""
+        names = ("event", "index", "pt", "eta", "phi", "mass")
+        event, index, pt, eta, phi, mass = (
+            np.concatenate([getattr(self, name), getattr(other, name)]) for name in names
+        )
+        more = {
+            n: np.concatenate([v, other.more[n]]) for n, v in self.more.items() if n in other.more
+        }
+        return Objects("", event, index, pt, eta, phi, mass, more)
+
     def by_falling_pt(self) -> "Objects":
         return self[np.lexsort((-self.pt, self.event))]
 
@@ -95,6 +106,12 @@ def pairs(these: Directions, those: Directions) -> tuple[Indices, Indices, Float
     one, other = np.repeat(np.arange(len(counts)), counts), flat_indices(starts, counts)
     d_phi = delta_phi(these.phi[one], those.phi[other])
     return one, other, np.hypot(these.eta[one] - those.eta[other], d_phi)
+
+
+def apart_from(these: Directions, those: Directions, radius: float) -> NDArray[np.bool_]:
+    """Which of `these` are further than `radius` from all of `those` in their event."""
+    one, _, distance = pairs(these, those)
+    return np.asarray(np.bincount(one[distance <= radius], minlength=len(these.event)) == 0)
 
 
 def matches(these: Directions, those: Directions, radius: float) -> tuple[Indices, Indices]:

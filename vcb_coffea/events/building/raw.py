@@ -1,6 +1,6 @@
 """What a reader of any file format hands over."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from vcb_coffea.errors import InputError
 from vcb_coffea.events.building.objects import Objects
+from vcb_coffea.events.origin import Lack
 from vcb_coffea.events.topologies import TOPOLOGIES
 from vcb_coffea.lists import Indices, Lists
 
@@ -51,22 +52,34 @@ class GeneratorRecord:
     """If not, `mother` is never read."""
 
 
+class StoredBranches(NamedTuple):
+    """Any branch of the file, by a name such as `Jet_area`."""
+
+    names: Collection[str] = ()
+    read: Callable[[str], Lists | NDArray[Any]] = lambda name: np.zeros(0)
+    """Gives a list for each event, or one number."""
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RawEvents:
     """A block of events before any cut. Plain arrays have a value for each event."""
 
     place: Place
     weight: NDArray[Any]
-    met: Mapping[str, NDArray[Any]]
+    met: Mapping[str, NDArray[Any]] | None
     muons: Objects
-    """With `isolation`, as have the electrons."""
+    """With `isolation` and `charge` if the file has them, as have the electrons."""
     electrons: Objects
     jets: Objects
     """With `flavour`, and with `hadron_flavour` if the file has its own."""
     large_jets: Objects
     """With `msd`."""
     record: GeneratorRecord | None
-    """None for real data."""
+    """None for real data, and for a skim that dropped it."""
+    is_simulated: bool = True
+    lacks: tuple[Lack, ...] = ()
+    """What else the reader did not find."""
+    branches: StoredBranches = field(default_factory=StoredBranches)
     variations: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     """Other generator weights by name, as ratios to the nominal one."""
     generator_jets: Objects | None = None
@@ -80,8 +93,8 @@ class RawEvents:
     """For a file that counts selected leptons and stores only the first."""
     has_fatjet: NDArray[Any] | None = None
     """For a file that says whether there is a large-R jet, and does not store it."""
-    identity: tuple[NDArray[Any], ...] = ()
-    """Numbers that name each event for good, as run and event numbers do for real data."""
+    numbers: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    """Those of the run, `luminosityBlock` and event that the file has."""
 
     def __len__(self) -> int:
         return len(self.weight)

@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
+from vcb_coffea.channels.setup import Dataset
 from vcb_coffea.config.analysis import Analysis
 from vcb_coffea.config.samples import dataset_name
 from vcb_coffea.errors import InputError
@@ -53,6 +54,16 @@ def check_role(name: str, role: str, tagged: list[TaggedFile]) -> None:
                 f"{name}: {'most' if others else 'all'} of its events{where} are W → bc, which an "
                 "inclusive sample also has. Give them a sample with `role: signal`, and "
                 "`replaces` with the name of that one."
+            )
+
+
+def check_truth(name: str, dataset: Dataset, tagged: list[TaggedFile]) -> None:
+    """Two samples share out a process by its truth, which each must therefore have."""
+    for one in () if dataset.keeps_wcb and dataset.keeps_others else tagged:
+        if "truth" in one.header.contents.lacks:
+            raise InputError(
+                f"{name}: {one.header.origin.entries[0].file} lacks the generator's particles, "
+                "without which a signal sample and the one that it replaces count events twice"
             )
 
 

@@ -17,6 +17,7 @@ from vcb_coffea.pipeline.inputs import recorded, repeats
 from vcb_coffea.pipeline.inputs.consistency import (
     check_coverage,
     check_role,
+    check_truth,
     check_units,
     refuse_mixed_scores,
 )
@@ -116,6 +117,7 @@ def normalise(
                 keeps_others=analysis.samples[like].role != "signal",
                 truth_needs_selection=own[0].header.origin.source == "ntuples",
             )
+            check_truth(name, datasets[name], own)
             check_role(name, analysis.samples[like].role, own)
             if sample.role == "data":
                 continue

@@ -99,6 +99,11 @@ def check_made(made: Mapping[str, Made], selection: Selection) -> None:
         if one.how.unfiltered_cross_section is None and one.how.source is None:
             raise InputError(f"{name}: the process {one.how.process} is for training taggers only")
         filter_pt = one.how.lepton_pt
+        if filter_pt and selection.n_leptons[0] == 0:
+            raise InputError(
+                f"{name}: was simulated with --lepton-pt {filter_pt:g}, so it lacks the events "
+                "without a lepton that selection.n_leptons takes"
+            )
         if filter_pt and (filter_pt > _LEPTON_FILTER_SHARE * lowest or widest > _LEPTON_FILTER_ETA):
             raise InputError(
                 f"{name}: was simulated with --lepton-pt {filter_pt:g} within abs(η) < "

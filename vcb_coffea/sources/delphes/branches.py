@@ -27,6 +27,8 @@ REQUIRED = {
     "Vertex": ("Z",),
     "Particle": ("PID", "D1", "D2", "PT", "Eta", "Phi"),
 }
+OPTIONAL = (LARGE_R, "PuppiMissingET", "Particle")
+"""A file may lack one of these altogether, until an analysis asks for it."""
 SUITABLE_CARDS = (
     "The full JetClass-II card has them (not its onlyFatJet variant), as does `vcb simulate`'s."
 )
@@ -41,7 +43,10 @@ def missing_branches(present: Container[str]) -> list[str]:
     missing = []
     for collection, leaves in REQUIRED.items():
         absent = [name for leaf in leaves if (name := f"{collection}.{leaf}") not in present]
-        missing += [collection] if len(absent) == len(leaves) else absent
+        if len(absent) < len(leaves):
+            missing += absent
+        elif collection not in OPTIONAL:
+            missing.append(collection)
     return missing
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vcb_coffea.events.building.objects import Objects, delta_phi, energy_of
-from vcb_coffea.lists import Indices
+from vcb_coffea.lists import Indices, lists_of
 from vcb_coffea.sources.delphes.branches import CANDIDATES, LARGE_R
 from vcb_coffea.sources.delphes.leaves import Leaves
 from vcb_coffea.sources.delphes.raw import place_of
@@ -32,7 +32,9 @@ def jet_particles(
     ids = leaves.read(f"{CANDIDATES}.fUniqueID", events)
     places = []
     for jets in jet_sets:
-        references = leaves.references(jets.collection, jets.event, jets.index)
+        references = lists_of(jets.index, jets.index)  # none, of a collection that the file lacks
+        if jets.collection:
+            references = leaves.references(jets.collection, jets.event, jets.index)
         jet = np.repeat(np.arange(len(jets)), references.counts)
         event = jets.event[jet]
         index = resolve_references(references.flat(), event, ids)

@@ -9,7 +9,13 @@ from numpy.typing import NDArray
 
 from vcb_coffea.events.building.decays import BOTTOM, CHARM
 from vcb_coffea.events.building.objects import Objects
-from vcb_coffea.events.building.raw import GeneratorRecord, Place, RawEvents, RecordLeaf
+from vcb_coffea.events.building.raw import (
+    GeneratorRecord,
+    Place,
+    RawEvents,
+    RecordLeaf,
+    StoredBranches,
+)
 from vcb_coffea.events.simulated import JobRecord, inflated_weights
 from vcb_coffea.lists import Lists
 from vcb_coffea.sources.delphes.branches import LARGE_R, SMALL_R, SOFT_DROP
@@ -18,6 +24,14 @@ from vcb_coffea.sources.delphes.leaves import Leaves
 # JetClass-II's card, which files that do not say otherwise are taken to have.
 _USUAL_LARGE_R_MIN_PT = 200.0
 _PROTON = 2212
+_ONE_FOR_EACH_EVENT = (
+    "Event",
+    "EventLHEF",
+    "MissingET",
+    "GenMissingET",
+    "PuppiMissingET",
+    "ScalarHT",
+)
 _RECORD: dict[RecordLeaf, str] = {
     "pid": "PID",
     "first_daughter": "D1",
@@ -89,6 +103,33 @@ def _single(leaves: Leaves, name: str) -> NDArray[Any]:
     return lists.flat()
 
 
+def _missing_pt(leaves: Leaves) -> dict[str, NDArray[Any]]:
+    return {
+        "pt": _single(leaves, "PuppiMissingET.MET"),
+        "phi": _single(leaves, "PuppiMissingET.Phi"),
+    }
+
+
+def _leptons(leaves: Leaves, collection: str) -> Objects:
+    charge = {"charge": "Charge"} if f"{collection}.Charge" in leaves.names else {}
+    return read_objects(leaves, collection, isolation="IsolationVar", **charge)
+
+
+def _stored_branches(leaves: Leaves) -> StoredBranches:
+    """`Vertex_Z` is the leaf `Vertex.Z`, and `Vertex_size` the number of vertices."""
+    by_name = {leaf.replace(".", "_"): leaf for leaf in leaves.names}
+    # Any leaf tells how many members its collection has, and the first is a plain number.
+    sizes = {f"{leaf.partition('.')[0]}_size": leaf for leaf in reversed(list(leaves.names))}
+
+    def read(name: str) -> Lists | NDArray[Any]:
+        if name in sizes:
+            return leaves.read(sizes[name]).counts
+        is_single = name.partition("_")[0] in _ONE_FOR_EACH_EVENT
+        return _single(leaves, by_name[name]) if is_single else leaves.read(by_name[name])
+
+    return StoredBranches(by_name | sizes, read)
+
+
 def _weight_columns(leaves: Leaves, name: str) -> NDArray[np.float64]:
     """Weights × events, or no weights unless every event has as many."""
     if name in leaves.names and len(counts := np.unique(leaves.read(name).counts)) == 1:
@@ -127,23 +168,27 @@ def read_events(
     leaves: Leaves, jobs: Sequence[JobRecord] = (), large_r_min_pt: float | None = None
 ) -> RawEvents:
     """`jobs` are those that made the file, and `large_r_min_pt` is the card's, if known."""
-    large_jets = read_large_jets(leaves)
+    has_large_jets = f"{LARGE_R}.PT" in leaves.names
+    large_jets = read_large_jets(leaves) if has_large_jets else Objects.none("msd")
     has_generator_jets = "GenJet.PT" in leaves.names
     has_large_generator_jets = f"GenJetAK8.{SOFT_DROP}" in leaves.names
     return RawEvents(
         place=place_of(leaves),
         weight=_single(leaves, "Event.Weight"),
         variations=_variations(leaves, jobs),
-        met={
-            "pt": _single(leaves, "PuppiMissingET.MET"),
-            "phi": _single(leaves, "PuppiMissingET.Phi"),
-        },
-        muons=read_objects(leaves, "Muon", isolation="IsolationVar"),
-        electrons=read_objects(leaves, "Electron", isolation="IsolationVar"),
+        met=_missing_pt(leaves) if "PuppiMissingET.MET" in leaves.names else None,
+        muons=_leptons(leaves, "Muon"),
+        electrons=_leptons(leaves, "Electron"),
         jets=read_small_jets(leaves),
         large_jets=large_jets,
         large_r_min_pt=large_r_min_pt or large_r_threshold(large_jets.pt),
-        record=generator_record(leaves),
+        record=generator_record(leaves) if "Particle.PID" in leaves.names else None,
+        lacks=() if has_large_jets else ("large_r_jets",),
+        channels=("boosted", "resolved") if has_large_jets else ("resolved",),
+        numbers={"event": _single(leaves, "Event.Number")}
+        if "Event.Number" in leaves.names
+        else {},
+        branches=_stored_branches(leaves),
         generator_jets=read_objects(leaves, "GenJet") if has_generator_jets else None,
         generator_large_jets=(
             read_large_jets(leaves, "GenJetAK8") if has_large_generator_jets else None

@@ -29,10 +29,6 @@ class DelphesSummary:
     problems: tuple[str, ...]
     """Every reason why the card does not suit the taggers, missing branches included."""
 
-    @property
-    def suits_taggers(self) -> bool:
-        return not self.problems
-
 
 def describe(url: str) -> DelphesSummary:
     with open_tree(url) as tree:

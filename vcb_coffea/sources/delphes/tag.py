@@ -36,13 +36,18 @@ def tag_chunk(chunk: Chunk, job: TagJob) -> TaggedChunk:
 def _large_r_threshold(leaves: TreeLeaves) -> float:
     """From the start of the file, so that every chunk finds the same."""
     require_branches(leaves.names, leaves.url)
+    if f"{LARGE_R}.PT" not in leaves.names:
+        return 0.0
     return large_r_threshold(leaves.head(_ENTRIES_FOR_A_THRESHOLD).read(f"{LARGE_R}.PT").flat())
 
 
-def tag_events(events: ak.Array, job: TagJob) -> TaggedChunk:
+def tag_events(
+    events: ak.Array, job: TagJob, simulation: tuple[JobRecord, ...] = ()
+) -> TaggedChunk:
     """The same from the NanoEvents (DelphesSchema, virtual mode) that coffea's Runner passes.
 
     An event's identity comes from the metadata `fileuuid`, `entrystart` and `entrystop`.
+    `simulation` has the file's records, which name its weights.
     """
     metadata = events.metadata
     if not all(key in metadata for key in ("fileuuid", "entrystart", "entrystop")):
@@ -50,7 +55,7 @@ def tag_events(events: ak.Array, job: TagJob) -> TaggedChunk:
     if len(events) != metadata["entrystop"] - metadata["entrystart"]:
         raise InputError("tag events before any cut, or their sum of weights is lost")
     leaves = NanoLeaves(events, metadata.get("filename", "events"), metadata["entrystart"])
-    return _tag(leaves, base.file_id(metadata["fileuuid"]), job)
+    return _tag(leaves, base.file_id(metadata["fileuuid"]), job, simulation)
 
 
 def _taggers(job: TagJob) -> tuple[Model, Model]:
@@ -85,4 +90,4 @@ def _tag(
         }
 
     raw = read_events(leaves, simulation, large_r_min_pt)
-    return assemble(raw, job.selection, job.margins, infer, file_id)
+    return assemble(raw, job.selection, job.margins, infer, file_id, job.keep)
