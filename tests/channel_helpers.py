@@ -9,6 +9,7 @@ from synthetic_events import THRESHOLDS
 import vcb_coffea as vcb
 from vcb_coffea.channels.classifiers.assignment import AssignmentClassifier
 from vcb_coffea.channels.classifiers.assignment_training import AssignmentExamples, train_assignment
+from vcb_coffea.channels.classifiers.base import Classifier
 from vcb_coffea.channels.flavour_tagging import FlavourUncertainties
 from vcb_coffea.channels.setup import Dataset, Responses, Setup
 from vcb_coffea.channels.variations import Variations
@@ -37,14 +38,14 @@ def setup_for(chunk, systematics=None, changes=None, scale=1e9, **dataset):
     return Setup(analysis, datasets, THRESHOLDS, FlavourUncertainties.load(None), variations)
 
 
-class ByB1Jets:
+class ByB1Jets(Classifier):
     """A classifier whose score is known: a quarter for each jet in B1."""
 
     def score(self, events, backend):
         return np.minimum(flat(ak.sum(events.jets.region == 0, axis=1)), 4) / 4
 
 
-class ByKinematics:
+class ByKinematics(Classifier):
     """One that any shift of a jet or of missing pT moves."""
 
     def score(self, events, backend):

@@ -201,5 +201,5 @@ def test_a_preselection_cannot_be_looser_than_what_tagging_kept():
         def preselect(self, events, cuts):
             cuts.add("three_jets", ak.num(events.jets) >= 3)
 
-    with pytest.raises(ConfigError, match="tagging keeps no others"):
+    with pytest.raises(ConfigError, match=r"3 jets.*selection.resolved_min_jets = 4"):
         run("resolved", random_chunk(100), processor=Loose)

@@ -16,7 +16,6 @@ from vcb_coffea.config.selection import Margins, Selection
 from vcb_coffea.errors import ConfigError, InputError
 from vcb_coffea.events.arrays import FieldPaths, field_paths, flat, with_only
 from vcb_coffea.events.dataset import as_dataset, dataset_attrs, within_cuts
-from vcb_coffea.events.dataset import with_margins as with_margins
 from vcb_coffea.events.origin import common_contents
 from vcb_coffea.events.store import Header, from_parquet, read_entries, read_header
 from vcb_coffea.events.tagged import TaggedChunk, join

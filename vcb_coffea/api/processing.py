@@ -6,19 +6,23 @@ import awkward as ak
 import dask
 from coffea.processor import ProcessorABC, accumulate
 
-from vcb_coffea.api.events import with_margins
 from vcb_coffea.channels.processor import ChannelProcessor, Histograms, finish
 from vcb_coffea.errors import InputError
-from vcb_coffea.events.dataset import as_chunk
+from vcb_coffea.events.dataset import with_margins
+from vcb_coffea.events.tagged import TaggedChunk
 from vcb_coffea.events.totals import Totals
 from vcb_coffea.histograms.channel import ChannelHistograms
 from vcb_coffea.pipeline.execution.map_reduce import over_blocks
 from vcb_coffea.pipeline.inputs.recipe import TagRecipe
 from vcb_coffea.sources import delphes
+from vcb_coffea.sources.base import open_root, simulation_records
 
 
 def _process(processor: ChannelProcessor, events: ak.Array, attrs: dict[str, Any]) -> Any:
-    chunk = as_chunk(events, attrs)
+    """Of events in memory, or of a partition, for which `attrs` are those of the lazy array."""
+    whole = with_margins(events)
+    contents = attrs["contents"] if whole is events else whole.attrs["contents"]
+    chunk = TaggedChunk(whole, attrs["totals"], contents, attrs["channels"])
     return over_blocks(type(processor).process, processor, chunk, attrs["dataset"])
 
 
@@ -42,7 +46,7 @@ def run_processor(processor: ChannelProcessor, *datasets: ak.Array) -> ChannelHi
             first, open them with `margins=True`, or the shifts cannot be filled.
     """
     outputs = []
-    for events in map(with_margins, datasets):
+    for events in datasets:
         name = events.attrs["dataset"]
         if processor.topology not in events.attrs["channels"]:
             raise InputError(f"{name}: not events of the {processor.topology} channel")
@@ -68,11 +72,12 @@ class TagThenProcess(ProcessorABC):
 
     def __init__(self, processor: ChannelProcessor) -> None:
         self.processor = processor
-        recipe = TagRecipe.of(processor.analysis).following(processor.setup.taggers)
-        self.job = recipe.job("delphes", processor.setup.backend)
+        self.job = TagRecipe.of(processor.analysis).job("delphes", processor.setup.backend)
 
     def process(self, events: ak.Array) -> Histograms:
-        chunk, dataset = delphes.tag_events(events, self.job), events.metadata["dataset"]
+        url, dataset = events.metadata["filename"], events.metadata["dataset"]
+        with open_root(url) as file:
+            chunk = delphes.tag_events(events, self.job, simulation_records(file, url))
         output: Histograms = over_blocks(
             type(self.processor).process, self.processor, chunk, dataset
         )

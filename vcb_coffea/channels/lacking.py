@@ -8,6 +8,7 @@ import awkward as ak
 
 from vcb_coffea.config.conditions import names_in
 from vcb_coffea.config.systematics import Systematic
+from vcb_coffea.events.arrays import field_paths, with_only
 from vcb_coffea.events.origin import Contents, Lack
 from vcb_coffea.events.schema import EVENT_NUMBERS, TRUTH_FIELDS
 
@@ -29,10 +30,9 @@ _SINCE_VERSION_3 = {"leptons", "flavour", "charge", "isolation", *EVENT_NUMBERS}
 
 
 def without_placeholders(events: ak.Array) -> ak.Array:
-    for lack in events.attrs["contents"].lacks:
-        for path in _PLACEHOLDERS.get(lack, ()):
-            events = ak.without_field(events, path)
-    return events
+    lacks = events.attrs["contents"].lacks
+    hidden = {path for lack in lacks for path in _PLACEHOLDERS.get(lack, ())}
+    return with_only(events, field_paths(events) - hidden) if hidden else events
 
 
 def needs_of(systematic: Systematic) -> set[Lack]:

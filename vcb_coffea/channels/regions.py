@@ -20,7 +20,7 @@ TagCut = Callable[[TagCounts], Any]
 _MAX_CELLS, _MAX_BLOCK_CELLS = 20_000, 2600
 _MAX_NAME = 60
 _LEADING_AXES = {
-    *("dataset", "is_wcb", "category", "truth", "split", "variation", "slice", "method", "sample")
+    *("dataset", "is_wcb", "category", "truth", "split", "variation", "slice", "method")
 }
 
 
@@ -29,14 +29,14 @@ def require_names(kind: str, names: Collection[str], taken: Collection[str] = ()
     for name in names:
         if not (isinstance(name, str) and name.isidentifier() and len(name) <= _MAX_NAME):
             raise ConfigError(
-                f"the {kind} {name!r} needs a name of up to {_MAX_NAME} letters, digits and _"
+                f"{kind} {name!r} needs a name of up to {_MAX_NAME} letters, digits and _"
             )
         if name.lower() in taken:
-            raise ConfigError(f"the {kind} '{name}' has a name that the histograms use themselves")
+            raise ConfigError(f"{kind} '{name}' has a name that the histograms use themselves")
     try:
         refuse_twins(names)
     except ValueError as error:
-        raise ConfigError(f"the {kind} names {error}") from error
+        raise ConfigError(f"{kind} names {error}") from error
 
 
 def bin_index(edges: Sequence[float] | NDArray[Any], values: NDArray[Any]) -> Indices:
@@ -130,7 +130,7 @@ class TagPattern(Axis):
     """
 
     def __init__(self, **patterns: TagCut) -> None:
-        require_names("tag pattern", patterns)
+        require_names("the tag pattern", patterns)
         self.patterns = patterns
         self.layout = AxisLayout(name="", label="Tags", kind="tags", categories=tuple(patterns))
 
@@ -151,7 +151,7 @@ class Region:
     scores that the weighting replaces."""
 
     def __post_init__(self) -> None:
-        require_names("axis", self.axes, _LEADING_AXES)
+        require_names("the axis", self.axes, _LEADING_AXES)
         order = [("observable", "d_bc", "tags", "score").index(a.kind) for a in self._layouts()]
         if order != sorted(order) or any(order.count(kind) > 1 for kind in (1, 2, 3)):
             raise ConfigError("axes must be Observables, then one DBc, TagPattern, Score at most")
@@ -175,11 +175,15 @@ class Region:
     def edges_of(self, kind: str) -> tuple[float, ...] | None:
         return next((axis.edges for axis in self._layouts() if axis.kind == kind), None)
 
+    def holds(self, events: ak.Array) -> NDArray[np.bool_]:
+        """Which events pass `where`."""
+        if self.where is None:
+            return np.ones(len(events), bool)
+        return flat(ak.fill_none(ak.Array(self.where(events)), False), bool)
+
     def block_of(self, events: ak.Array, keeps_overflow: bool) -> Indices:
         """Each event's bin of the observables together, or `OUTSIDE`."""
-        block, inside = np.zeros(len(events), np.int64), np.ones(len(events), bool)
-        if self.where is not None:
-            inside &= flat(ak.fill_none(ak.Array(self.where(events)), False), bool)
+        block, inside = np.zeros(len(events), np.int64), self.holds(events)
         for axis in self.axes.values():
             if isinstance(axis, Observable):
                 bins = axis.bins(events, keeps_overflow)

@@ -6,7 +6,7 @@ import awkward as ak
 import numpy as np
 from numpy.typing import NDArray
 
-from vcb_coffea.channels.classifiers.design import Classifier
+from vcb_coffea.channels.classifiers.base import Classifier
 from vcb_coffea.channels.flavour_tagging import FlavourUncertainties
 from vcb_coffea.channels.variations import Variations
 from vcb_coffea.channels.weighting.response import Response
@@ -68,8 +68,6 @@ class Setup:
     classifiers: dict[str, Classifier] = field(default_factory=dict)
     """By channel."""
     backend: Backend = field(default_factory=Backend)
-    taggers: frozenset[str] = frozenset()
-    """The checksums of those that made the scores."""
     masks: dict[str, Mask] = field(default_factory=dict)
     """By the `identity` of a processor. One that has none shows no data while blind."""
     unblind: bool = False

@@ -48,8 +48,10 @@ def _with_isolation(events: ak.Array, flavour: int, cut: float) -> ak.Array:
     return events
 
 
-def _needs(takes: Takes, events: ak.Array, selection: Selection) -> Iterator[str]:
-    inside = takes(events)
+def _needs(
+    takes: Takes, events: ak.Array, inside: NDArray[np.bool_], selection: Selection
+) -> Iterator[str]:
+    """`inside` is what the channel takes of the events as they are."""
 
     def taken(altered: ak.Array) -> Any:
         try:
@@ -91,12 +93,15 @@ def _needs(takes: Takes, events: ak.Array, selection: Selection) -> Iterator[str
             )
 
 
-def require_skim(takes: Takes, events: ak.Array, selection: Selection, channel: str) -> None:
-    """`events` are some that pass the skim, with their objects selected."""
+def require_skim(takes: Takes, events: ak.Array, selection: Selection, channel: str) -> bool:
+    """`events` pass the skim, and have their objects selected. False if they cannot tell."""
     with_lepton = np.flatnonzero(flat(events.n_leptons) > 0)
-    if len(with_lepton):
-        probes = ak.to_packed(events[np.resize(with_lepton, _PROBES)])
-        if need := next(_needs(takes, probes, selection), None):
-            raise ConfigError(
-                f"processors.{channel}: it takes events with {need}, or cut them in `preselect`."
-            )
+    if not len(with_lepton):
+        return False
+    probes = ak.to_packed(events[np.resize(with_lepton, _PROBES)])
+    inside = takes(probes)
+    if need := next(_needs(takes, probes, inside, selection), None):
+        raise ConfigError(
+            f"processors.{channel}: it takes events with {need}, or cut them in `preselect`."
+        )
+    return bool(inside.any())

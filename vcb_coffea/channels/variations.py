@@ -1,7 +1,7 @@
 """Which variations a channel fills, and the factors of those that only reweigh events."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import awkward as ak
@@ -65,6 +65,18 @@ class Variations:
     unavailable: dict[str, str] = field(default_factory=dict)
     """Why each default shift that is missing could not be made."""
     caveats: list[str] = field(default_factory=list)
+    knows_flavours: bool = True
+    """Whether every sample has its jets' flavours, which efficiency weighting needs."""
+
+    def acting_on(self, sample: str, analysis: Analysis) -> Self:
+        def acts(side: Reweighting | ObjectShift) -> bool:
+            return analysis.acts_on(side.systematic, sample)
+
+        return replace(
+            self,
+            reweightings={name: side for name, side in self.reweightings.items() if acts(side)},
+            shifts={name: side for name, side in self.shifts.items() if acts(side)},
+        )
 
     @classmethod
     def plan(cls, analysis: Analysis, contents: Mapping[str, Contents]) -> Self:
@@ -89,10 +101,10 @@ class Variations:
                 plan._check_weights(name, one, analysis, reached)
         if unflavoured := [s for s, has in contents.items() if "jet_flavours" in has.lacks]:
             plan.caveats.append(
-                f"Flavour tagging does not vary {', '.join(unflavoured)}, which lack "
-                f"{CAUSES['jet_flavours']}."
+                f"{', '.join(unflavoured)} lack {CAUSES['jet_flavours']}, so they have no "
+                "flavour-tagging uncertainties, and efficiency weighting is off."
             )
-        return plan
+        return replace(plan, knows_flavours=not unflavoured)
 
     def _check_needs(
         self, name: str, one: Systematic, analysis: Analysis, contents: Mapping[str, Contents]

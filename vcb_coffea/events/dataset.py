@@ -50,10 +50,3 @@ def _are_same(events: ak.Array, others: ak.Array) -> bool:
     return len(events) == len(others) and ak.array_equal(
         events, others, equal_nan=True, same_content_types=False
     )
-
-
-def as_chunk(events: ak.Array, attrs: dict[str, Any]) -> TaggedChunk:
-    """Of events in memory, or of one partition, for which `attrs` are those of the lazy array."""
-    whole = with_margins(events)
-    contents = attrs["contents"] if whole is events else whole.attrs["contents"]
-    return TaggedChunk(whole, attrs["totals"], contents, attrs["channels"])

@@ -6,12 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import awkward as ak
-import numpy as np
 from coffea.processor import accumulate
-from numpy.typing import NDArray
 
 from vcb_coffea import files
+from vcb_coffea.channels.classifiers.base import Untrained
 from vcb_coffea.channels.processor import finish
 from vcb_coffea.channels.setup import Setup
 from vcb_coffea.config.analysis import Analysis
@@ -34,7 +32,6 @@ from vcb_coffea.pipeline.stages.fill import Processors
 from vcb_coffea.pipeline.stages.responses import find_responses
 from vcb_coffea.pipeline.stages.tag import tag_inputs
 from vcb_coffea.statistics.inputs import FitInputs
-from vcb_coffea.tagging.inference import Backend
 
 FIRST_ENTRIES = 200
 _TUNING_EVENTS = 500
@@ -56,15 +53,6 @@ class Checked:
     problems: list[str]
 
 
-class _Untrained:
-    """Stands in for a classifier that the run would train."""
-
-    checksums: list[str] = []  # noqa: RUF012
-
-    def score(self, events: ak.Array, backend: Backend) -> NDArray[Any]:
-        return np.full(len(events), 0.5)
-
-
 def _try_processors(
     setup: Setup, codes: Mapping[str, ProcessorCode], samples: Samples, context: RunContext
 ) -> None:
@@ -75,7 +63,7 @@ def _try_processors(
             continue
         if processor.settings.classifier.model is None:
             kind_of(processor, samples)
-            classifiers[name] = _Untrained()
+            classifiers[name] = Untrained()
         else:
             classifiers[name] = load_named(processor, samples, knows_thresholds=False).classifier
     one_of_each = {

@@ -24,7 +24,7 @@ from vcb_coffea.pipeline.execution.context import RunContext, open_context
 from vcb_coffea.pipeline.inputs.detector import card_problems
 from vcb_coffea.pipeline.inputs.files import dataset_files
 from vcb_coffea.pipeline.inputs.normalise import normalise
-from vcb_coffea.pipeline.inputs.recipe import TagRecipe, checksums_in
+from vcb_coffea.pipeline.inputs.recipe import TagRecipe
 from vcb_coffea.pipeline.inputs.samples import Samples
 from vcb_coffea.pipeline.options import RunOptions
 from vcb_coffea.pipeline.processors import ProcessorCode, read_processors
@@ -112,8 +112,7 @@ def with_samples(
         name: [f for url in urls for f in tagged.files.get(url, ())] for name, urls in used.items()
     }
     headers = [one.header for some in own.values() for one in some]
-    setup = replace(setup, taggers=frozenset(checksums_in(headers)))
-    TagRecipe.of(analysis).following(setup.taggers).refuse_training_files(headers)
+    TagRecipe.of(analysis).refuse_training_files(headers)
     wanted = sorted({code.load().topology for code in codes.values()})
     samples = normalise(analysis, own, wanted, context.folder)
     for name in samples.named("data"):

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from vcb_coffea.channels.classifiers.assignment import AssignmentClassifier, Evidence, odds_at
-from vcb_coffea.channels.classifiers.design import Classifier
+from vcb_coffea.channels.classifiers.assignment import odds_at
+from vcb_coffea.channels.classifiers.base import Classifier, Evidence
 from vcb_coffea.channels.classifiers.kinematics import leading
 from vcb_coffea.channels.regions import Region, bin_index
 from vcb_coffea.channels.tags import EVERY_COUNT, FLAVOURS, TAGS, count_code
@@ -138,7 +138,7 @@ def exact_outcomes(
     events: ak.Array,
     tagging: Tagging,
     cells: OutcomeCells,
-    classifier: AssignmentClassifier | None,
+    classifier: Classifier | None,
     max_jets: int,
 ) -> Iterator[Outcomes]:
     """Sum over all tags of each event's leading jets. Any further jets keep their own."""

@@ -1,7 +1,7 @@
 """The cuts and models that make tagged events, and whether kept events were made with them."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -77,16 +77,6 @@ class TagRecipe:
         )
         return replace(base, models=models)
 
-    def following(self, used: Collection[str]) -> "TagRecipe":
-        """With `compact` as the weights of release 0.1.0, if those are among the `used` ones."""
-        earlier = {role: bundled("models") / f"compact_0_1_{role}" for role in _ROLES}
-        changes = {
-            role: str(folder)
-            for role, folder in earlier.items()
-            if getattr(self.models, role).lower() == "compact" and load_card(folder).sha256 in used
-        }
-        return replace(self, models=self.models.model_copy(update=changes))
-
     @cached_property
     def _taggers(self) -> dict[str, Model]:
         return {r: resolve_model(getattr(self.models, r), kind) for r, (kind, _) in _ROLES.items()}
@@ -152,11 +142,6 @@ class TagRecipe:
                     f"models.{role} is {wanted.name} ({wanted.sha256[:8]}); {again}"
                     + _where_bundled(model)
                 )
-
-
-def checksums_in(headers: Iterable[Header]) -> set[str]:
-    """Of the taggers that made some events."""
-    return {model.sha256 for one in headers for model in one.origin.recipe.models.values()}
 
 
 def recipe_key(written: Recipe) -> str:

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import awkward as ak
 import numpy as np
 from numpy.typing import NDArray
 
-from vcb_coffea.channels.filling import Filling
 from vcb_coffea.channels.processor import ChannelProcessor
 from vcb_coffea.channels.setup import Responses, Setup
 from vcb_coffea.events.arrays import flat
@@ -38,19 +37,6 @@ class Blinding:
     caveats: list[str] = field(default_factory=list)
 
 
-class _Placing(Filling):
-    """Also notes the events that it fills, with their cells."""
-
-    def __init__(self, notes: list[Any], processor: ChannelProcessor, events: ak.Array) -> None:
-        super().__init__(processor, events)
-        self.notes = notes
-
-    def _cells(self, events: ak.Array, *rest: Any) -> dict[str, Indices]:
-        cells = super()._cells(events, *rest)
-        self.notes.append((self.processor.name, events, cells))
-        return cells
-
-
 @dataclass
 class _Placer:
     """Made once on each worker."""
@@ -77,11 +63,10 @@ class _Placer:
     def place(self, events: ak.Array) -> dict[str, list[Table]]:
         notes: list[tuple[str, ak.Array, dict[str, Indices]]] = []
         for name, processor in self.processors.items():
-            # Through `process`, in which a processor may cut or change its events.
-            processor.filling = partial(_Placing, notes)
             if processor.has_events_in(events):
                 with self.codes[name].blamed():
-                    processor.process(ak.Array(events, attrs=dict(events.attrs)))
+                    _, placements = processor.process_and_place(events)
+                notes += [(name, *placement) for placement in placements]
         if not notes:
             return {}
         dataset = self.setup.datasets[events.attrs["dataset"]]

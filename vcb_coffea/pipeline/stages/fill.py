@@ -11,11 +11,13 @@ import hist
 import numpy as np
 from coffea.processor import accumulate
 
-from vcb_coffea.channels.filling import PLACEMENTS
+from vcb_coffea.channels.filling import Placement
 from vcb_coffea.channels.processor import ChannelProcessor, finish
 from vcb_coffea.channels.setup import Setup
 from vcb_coffea.errors import ConfigError
+from vcb_coffea.events.arrays import flat
 from vcb_coffea.histograms.channel import ChannelHistograms, Entries
+from vcb_coffea.histograms.fill import OUTSIDE
 from vcb_coffea.histograms.layout import METHODS
 from vcb_coffea.histograms.sealed import Sealed
 from vcb_coffea.histograms.store import AnalysisHistograms
@@ -29,6 +31,23 @@ _SHARED = "shared events"
 Codes = Mapping[str, ProcessorCode]
 
 
+def _shared_cells(placed: Mapping[str, list[Placement]]) -> dict[str, set[tuple[int, int]]]:
+    """For each two regions, the pairs of their cells that hold the same event."""
+    filled = {}
+    for region, placements in placed.items():
+        name = region.partition("/")[2]
+        ids = np.concatenate([flat(placement.events.id) for placement in placements])
+        cells = np.concatenate([placement.cells[name] for placement in placements])
+        filled[region] = ids[cells != OUTSIDE], cells[cells != OUTSIDE]
+    shared = {}
+    for first, second in combinations(sorted(filled), 2):
+        (ids, cells), (other_ids, other_cells) = filled[first], filled[second]
+        _, here, there = np.intersect1d(ids, other_ids, return_indices=True)
+        pairs = zip(cells[here].tolist(), other_cells[there].tolist(), strict=True)
+        shared[f"{first} {second}"] = set(pairs)
+    return shared
+
+
 @dataclass
 class Processors:
     """Made once on each worker."""
@@ -40,25 +59,24 @@ class Processors:
     def process(self, events: ak.Array) -> dict[str, Any]:
         self.made = self.made or {n: code.make(self.setup, n) for n, code in self.codes.items()}
         output: dict[str, Any] = {}
-        placements: dict[str, Any] = {}
+        placed: dict[str, list[Placement]] = {}
         for name, processor in self.made.items():
-            if processor.has_events_in(events):
-                with self.codes[name].blamed():
-                    # A copy, so that one processor's new fields do not reach the next.
-                    own = ak.Array(events, attrs={**events.attrs, PLACEMENTS: placements})
-                    output[name] = found = processor.process(own)
-                if not isinstance(found, dict) or not all(
-                    isinstance(h, hist.Hist) for h in found.values()
-                ):
-                    location = self.codes[name].location
-                    raise ConfigError(f"{location}: `process` must return a dict of hist.Hist")
-        output[_SHARED] = {}
-        for one, other in combinations(sorted(placements), 2):
-            (ids, cells), (other_ids, other_cells) = placements[one], placements[other]
-            _, here, there = np.intersect1d(ids, other_ids, return_indices=True)
-            pairs = zip(cells[here].tolist(), other_cells[there].tolist(), strict=True)
-            output[_SHARED][f"{one} {other}"] = set(pairs)
-        return output
+            if not processor.has_events_in(events):
+                continue
+            with self.codes[name].blamed():
+                output[name], placements = processor.process_and_place(events)
+            if not isinstance(output[name], dict) or not all(
+                isinstance(histogram, hist.Hist) for histogram in output[name].values()
+            ):
+                location = self.codes[name].location
+                raise ConfigError(f"{location}: `process` must return a dict of hist.Hist")
+            # Which cells share events is published, so data must not add to it.
+            if placements and not processor.dataset(events).is_data:
+                regions = (
+                    n for n, own in processor.layout.regions.items() if not own.is_control_plot
+                )
+                placed |= {f"{name}/{region}": placements for region in regions}
+        return output | {_SHARED: _shared_cells(placed)}
 
 
 def _finished(
