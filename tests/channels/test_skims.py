@@ -127,7 +127,7 @@ def test_kept_branches_reach_cuts_shifts_and_weights(prepared):
         events = chunk.events
         jets = events.jets[events.jets.pt * np.float32(jet_scale) >= 25]
         events = events[cut(ak.with_field(events, jets, "jets"))]
-        return np.histogram(events.PV_npvsGood, [0, 30, 99], weights=events.weight)[0].to_numpy()
+        return np.histogram(events.PV_npvsGood, [0, 30, 99], weights=events.weight)[0]
 
     assert found["nominal", :].values().tolist() == expected(1).tolist()
     assert found["jes_up", :].values().tolist() == expected(1.1).tolist() != expected(1).tolist()
