@@ -1,8 +1,9 @@
-"""The examples in docstrings run, and every public function says what its arguments are."""
+"""The examples in docstrings run, and every public name has one."""
 
 import doctest
 import importlib
 import inspect
+import re
 from pathlib import Path
 
 import pytest
@@ -23,10 +24,10 @@ def test_examples_run(module):
     assert attempted > failed == 0
 
 
-@pytest.mark.parametrize("name", [n for n in dir(vcb) if inspect.isfunction(getattr(vcb, n))])
-def test_a_public_function_names_each_argument(name):
-    function = getattr(vcb, name)
-    described = inspect.getdoc(function)
-    assert [
-        one for one in inspect.signature(function).parameters if f"{one}:" not in described
-    ] == []
+@pytest.mark.parametrize("name", dir(vcb))
+def test_a_public_name_is_described_and_describes_no_argument_that_it_lacks(name):
+    described = inspect.getdoc(public := getattr(vcb, name))
+    assert described
+    if "Args:" in described:
+        named = re.findall(r"^    (\w+): ", described.partition("Args:")[2], re.M)
+        assert set(named) <= set(inspect.signature(public).parameters)

@@ -13,7 +13,9 @@ from analyses import DATA, assert_same_histograms
 
 import vcb_coffea as vcb
 from vcb_coffea.errors import BadFileError, ConfigError
+from vcb_coffea.pipeline.cache import keys
 from vcb_coffea.pipeline.cache.keys import code_of
+from vcb_coffea.pipeline.stages.training_versions import TRAINING_VERSIONS
 from vcb_coffea.resources import bundled
 
 STAGES = {
@@ -56,12 +58,35 @@ def test_moved_inputs_and_fit_settings_rerun_nothing(rerun, own_copies):
     assert stored.provenance["files"]["ttbar"] == [str(own_copies / "ttbar.root")]
 
 
-def test_processor_code_reruns_all_that_follows_its_cuts(rerun, tmp_path):
+def test_processor_code_fills_again_and_trains_only_if_other_events_pass(rerun, tmp_path):
     own = shutil.copy(bundled("processors") / "resolved.py", tmp_path / "own.py")
     assert rerun(processors={"resolved": str(own)}) == set()
     own.write_text(own.read_text().replace("n.tagged >=", "n.tagged >"))
-    assert rerun(processors={"resolved": str(own)}) == {"responses", "resolved", "histograms"}
+    assert rerun(processors={"resolved": str(own)}) == {"histograms"}
     assert not (rerun.out / "results.json").exists()
+    own.write_text(
+        own.read_text().replace(") & enough_jets", ") & enough_jets & (events.met.pt > 60)")
+    )
+    assert rerun(processors={"resolved": str(own)}) == {"responses", "resolved", "histograms"}
+
+
+@pytest.fixture
+def upgraded(monkeypatch):
+    """As if every file of the library had been edited."""
+    monkeypatch.setattr(keys, "_TEXTS", {file: f"{text}\n" for file, text in keys._TEXTS.items()})
+    keys.code_digest.cache_clear()
+    yield
+    keys.code_digest.cache_clear()
+
+
+def test_an_upgrade_repeats_the_cheap_stages_and_only_what_has_a_new_version(
+    baseline, rerun, upgraded, monkeypatch
+):
+    with pytest.raises(ConfigError, match="was filled with other"):
+        vcb.fit_analysis(baseline.file, rerun.out)
+    assert rerun() == {"regions", "histograms"}
+    monkeypatch.setitem(TRAINING_VERSIONS, "assignment", TRAINING_VERSIONS["assignment"] + 1)
+    assert rerun() - {"histograms"} == {"boosted", "resolved"}
 
 
 def test_a_classifier_setting_retrains_that_classifier_and_keeps_the_old_one(baseline, rerun):
@@ -73,7 +98,7 @@ def test_a_classifier_setting_retrains_that_classifier_and_keeps_the_old_one(bas
 
 
 def test_a_cut_within_the_margins_retags_nothing_and_one_past_them_does(rerun, fill, tmp_path):
-    cuts = {"jet": {"min_pt": 22}, "w_candidate": {"min_pt": 260, "min_msd": 55}}
+    cuts = {"jet": {"min_pt": 22}, "w_candidate": {"min_pt": 210, "min_msd": 55}}
     assert rerun(selection=cuts) == set(STAGES) - {"tag"}
     analysis = vcb.Analysis.load(rerun.out / "analysis.resolved.yml").changed(selection=cuts)
     assert_same_histograms(rerun.histograms, fill(analysis, tmp_path / "afresh"))

@@ -3,6 +3,7 @@
 import ast
 import gc
 import pickle
+import re
 import shutil
 import subprocess
 import sys
@@ -22,6 +23,7 @@ from vcb_coffea.pipeline.processors import read_processor
 
 OLD = DATA / "release_0_2_0"
 TTBAR = next(OLD.glob("out/tagged/ttbar.*/*.parquet"))
+RESOLVED_CLASSIFIER = OLD / "out/classifiers/resolved"
 OWN = """\
 import json
 import os
@@ -301,3 +303,16 @@ def test_an_edit_of_the_library_after_its_import_does_not_change_its_key(tmp_pat
         for _ in range(2)
     )
     assert keys.library_digest() == first != second
+
+
+def test_the_example_of_the_docs(fill, tmp_path):
+    page = (Path(__file__).parents[2] / "docs/own-files.md").read_text()
+    for name, text in re.findall(r"```python\n# processors/(\S+)\n(.*?)```", page, re.S):
+        (tmp_path / name).write_text(text)
+    (tmp_path / "limits.json").write_text('{"met": 30}')
+    own = {"own": {"parameters": {"scale": 2}, "classifier": {"model": str(RESOLVED_CLASSIFIER)}}}
+    analysis = analysis_of(str(tmp_path / "high_met.py")).changed(channels=own)
+    cutflow = fill(analysis, tmp_path / "out").channels["own"]["cutflow"].project("step")
+    events = vcb.open_events(TTBAR)
+    passing = (events.n_leptons == 1) & (ak.num(events.jets) >= 4) & (events.met.pt > 60)
+    assert cutflow["met"].value == pytest.approx(ak.sum(passing) / 100 * 27_000)

@@ -3,10 +3,17 @@
 from vcb_coffea.api.display import cutflow, plot
 from vcb_coffea.api.events import demo_analysis, jet_constituents, open_events
 from vcb_coffea.api.processing import TagThenProcess, run_processor
+from vcb_coffea.channels.classifiers.base import Classifier
 from vcb_coffea.channels.classifiers.design import ClassifierDesign, Hypothesis
+from vcb_coffea.channels.classifiers.own import (
+    FunctionClassifier,
+    OnnxClassifier,
+    XGBoostClassifier,
+)
 from vcb_coffea.channels.processor import ChannelProcessor
 from vcb_coffea.channels.regions import DBc, Observable, Overlap, Region, Score, TagPattern
 from vcb_coffea.config.analysis import Analysis
+from vcb_coffea.events.identity import fold_of
 from vcb_coffea.events.schema import Quark
 from vcb_coffea.histograms.store import AnalysisHistograms
 from vcb_coffea.pipeline.options import RunOptions
@@ -26,10 +33,13 @@ __all__ = [
     "Analysis",
     "AnalysisHistograms",
     "ChannelProcessor",
+    "Classifier",
     "ClassifierDesign",
     "DBc",
+    "FunctionClassifier",
     "Hypothesis",
     "Observable",
+    "OnnxClassifier",
     "Overlap",
     "Quark",
     "Region",
@@ -39,11 +49,13 @@ __all__ = [
     "TagPattern",
     "TagThenProcess",
     "TritonSettings",
+    "XGBoostClassifier",
     "cutflow",
     "demo_analysis",
     "fill_analysis",
     "fit_analysis",
     "fit_reference",
+    "fold_of",
     "jet_constituents",
     "open_events",
     "plot",

@@ -7,12 +7,18 @@ import re
 from collections import Counter
 from typing import Annotated, Any, Self, get_args
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 from ruamel.yaml import YAML
 
 from vcb_coffea import files
 from vcb_coffea.config.base import DistinctKeys, Section, flattened, refuse_twins
-from vcb_coffea.config.channels import Boosted, ChannelSettings, Resolved, TagRegionSettings
+from vcb_coffea.config.channels import (
+    Boosted,
+    ChannelSettings,
+    OwnSettings,
+    Resolved,
+    TagRegionSettings,
+)
 from vcb_coffea.config.conditions import Aliases
 from vcb_coffea.config.fit import FitSettings
 from vcb_coffea.config.fit_file import Identifier
@@ -53,6 +59,10 @@ class Analysis(Section):
     )
     """Python files by channel name, as `file.py` or `file.py:Class`. `boosted` and `resolved` are
     the `shipped` ones unless named here; `null` turns one off."""
+    channels: Annotated[dict[Identifier, OwnSettings], DistinctKeys] = Field(default_factory=dict)
+    """Settings of your own channels, by their names under `processors`. A channel has the keys of
+    [boosted](#boosted) or [resolved](#resolved), as its `topology` says, and takes from there
+    those that it leaves out."""
     flavour_tag_uncertainties: str | None = None
     """A correctionlib file to use in place of the paper's Table B1."""
     systematics: Annotated[dict[Identifier, Systematic | None], DistinctKeys] = Field(
@@ -102,6 +112,24 @@ class Analysis(Section):
         for name in folded.keys() & _CLASSIFIER_FOLDERS:
             raise ValueError(f"'{name}' is the name of a folder in the output; choose another")
         return {"boosted": SHIPPED, "resolved": SHIPPED} | folded
+
+    @field_validator("channels")
+    @classmethod
+    def _are_of_processors(cls, own: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        refuse_twins(own)
+        for name in map(str.lower, own):
+            if isinstance(info.data.get(name), ChannelSettings):
+                raise ValueError(f"the settings of {name} go under the top-level key `{name}`")
+            if name not in info.data.get("processors", [name]):
+                raise ValueError(f"nothing under `processors` is named '{name}'")
+        return {name.lower(): settings for name, settings in own.items()}
+
+    def for_channel(self, name: str, topology: str) -> Self:
+        """As one channel's processor sees it, with its own settings in its topology's section."""
+        if name not in self.channels:
+            return self
+        settings = getattr(self, topology).with_own(self.channels[name], f"channels.{name}")
+        return self.model_copy(update={topology: settings})
 
     @model_validator(mode="after")
     def _names_refer_to_samples(self) -> Self:
@@ -223,4 +251,7 @@ def _anchored(analysis: Analysis, folder: str) -> dict[str, Any]:
     for name, section in analysis:
         if isinstance(section, ChannelSettings):
             anchor(tree[name]["classifier"], "model")
+    for own in tree["channels"].values():
+        if "model" in own.get("classifier", ()):
+            anchor(own["classifier"], "model")
     return tree

@@ -1,11 +1,21 @@
 """Settings of the channels, their classifiers and the tag regions."""
 
+from collections.abc import Callable, Mapping
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    NonNegativeFloat,
+    PositiveFloat,
+    field_validator,
+    model_validator,
+)
 
-from vcb_coffea.config.base import Section
+from vcb_coffea.config.base import DistinctKeys, Section
 from vcb_coffea.config.samples import Name
 
 Fraction = Annotated[float, Field(gt=0, lt=1)]
@@ -25,6 +35,8 @@ Edges = Annotated[
 _NEAR_ONE = (0.92, 0.94, 0.95, 0.96, 0.97, 0.98, 0.99, 0.995, 0.998, 0.999, 1.0)
 D_BC_EDGES = (0.0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, *_NEAR_ONE)
 SCORE_EDGES = tuple(sorted({*(n / 20 for n in range(19)), 0.88, 0.985, 0.993, 0.997, *_NEAR_ONE}))
+_OF_EITHER_KIND = {"kind", "model", "folds", "seed"}
+_OF_A_TRANSFORMER_ALONE = {"heads", "layers", "class_layers", "pair_width", "mass_features"}
 
 
 class AssignmentSettings(Section):
@@ -42,9 +54,10 @@ class ClassifierSettings(Section):
     """An event classifier. The keys from `mass_features` on are the Particle Transformer's, which
     has half the standard width by default."""
 
-    kind: Literal["assignment", "transformer"] | None = None
-    """A likelihood ratio from assigning jets to quarks, or the paper's Particle Transformer. The
-    default is the first, unless a sample lacks the truth for it or a key of the second is set."""
+    kind: Literal["auto", "assignment", "transformer"] = "auto"
+    """A likelihood ratio from assigning jets to quarks, or the paper's Particle Transformer.
+    `auto` is the first, unless a sample lacks the truth for it, or a key is set that only a
+    transformer can have: `heads`, `layers`, `class_layers`, `pair_width` or `mass_features`."""
     model: str | None = None
     """A folder of trained folds. Without one, it is trained on the analysis's own events."""
     folds: int = Field(default=5, ge=2, le=20)
@@ -82,6 +95,11 @@ class ClassifierSettings(Section):
     max_events: int = Field(default=2_000_000, ge=100, le=50_000_000)
     """About the most events to train on, shared evenly among the samples' slices."""
 
+    @field_validator("kind", mode="before")
+    @classmethod
+    def _left_open(cls, kind: Any) -> Any:
+        return "auto" if kind is None else kind
+
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
         if self.width % self.heads:
@@ -95,27 +113,66 @@ class ChannelSettings(Section):
     score_edges: Edges = SCORE_EDGES
     """The classifier thresholds that the fits choose among."""
     samplings: int = Field(default=0, ge=0, le=256)
-    """With a transformer, whose score cannot be summed over all tags: how many sets of tags
-    efficiency weighting draws for each event. With 0, small-R jets keep their own."""
+    """With a transformer or a classifier of your own: how many sets of tags efficiency weighting
+    draws for each event. With 0, small-R jets keep their own."""
     classifier: ClassifierSettings = ClassifierSettings()
+    parameters: Annotated[dict[str, JsonValue], DistinctKeys] = Field(default_factory=dict)
+    """Any values for your processor, which reads them as `self.settings.parameters["name"]`."""
 
     @property
     def wanted_kind(self) -> str | None:
         """The kind of classifier that these settings ask for, by name or through its keys."""
         return min(self._kinds_named(), default=None)
 
+    @property
+    def unclear_key(self) -> str | None:
+        """One such as `epochs`, if nothing else says that a transformer is wanted."""
+        keys = self._changed_keys()
+        if self.classifier.kind != "auto" or keys & {"assignment", *_OF_A_TRANSFORMER_ALONE}:
+            return None
+        draws = {"samplings"}.intersection(self.model_dump(exclude_defaults=True))
+        return min(keys | draws, default=None)
+
+    def _changed_keys(self) -> set[str]:
+        return set(self.classifier.model_dump(exclude_defaults=True)) - _OF_EITHER_KIND
+
     def _kinds_named(self) -> set[str]:
-        changed = self.model_dump(exclude_defaults=True)
-        keys = {*changed.get("classifier", ()), *{"samplings"}.intersection(changed)}
-        keys -= {"kind", "model", "folds", "seed"}
-        kinds = {"assignment" if key == "assignment" else "transformer" for key in keys}
-        return kinds | ({self.classifier.kind} if self.classifier.kind else set())
+        kinds = {key if key == "assignment" else "transformer" for key in self._changed_keys()}
+        return (kinds | {self.classifier.kind}) - {"auto"}
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _with_stored_kind(cls, data: Any, validate: Callable[[Any], Self]) -> Self:
+        """Release 0.2.0 wrote every key to analysis.resolved.yml, and left `kind` to them."""
+        settings = validate(data)
+        if settings.unclear_key and isinstance(data, dict):
+            stored = data.get("classifier")
+            is_whole = isinstance(stored, dict) and stored.keys() >= _OF_A_TRANSFORMER_ALONE
+            if is_whole and data["classifier"].get("kind", "auto") is None:
+                named = settings.classifier.model_copy(update={"kind": "transformer"})
+                return settings.model_copy(update={"classifier": named})
+        return settings
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
         if len(self._kinds_named()) > 1:
             raise ValueError("it has settings of both the assignment network and the transformer")
         return self
+
+    def with_own(self, own: Mapping[str, Any], origin: str) -> Self:
+        """These settings, with a channel's own in their place."""
+        tree = self.model_dump()
+        if classifier := own.get("classifier"):
+            # A trained network would hide the channel's keys, and another kind's would clash.
+            asked = _AnyChannel(classifier=classifier).wanted_kind
+            is_alike = asked in (None, self.wanted_kind)
+            shared = self.classifier.model_dump(
+                include=None if is_alike else {"folds", "seed"}, exclude={"model"}
+            )
+            sizes = shared.get("assignment", {}) | classifier.get("assignment", {})
+            own = {**own, "classifier": shared | classifier | {"assignment": sizes}}
+        parameters = self.parameters | own.get("parameters", {})
+        return self.parse({**tree, **own, "parameters": parameters}, origin)
 
 
 class Boosted(ChannelSettings):
@@ -131,8 +188,19 @@ class Resolved(ChannelSettings):
     min_tags: int = Field(default=3, ge=0, le=10)
     """Fewest jets in B1, B2, C1 or C2, in the counting and shape fits."""
     samplings: int = Field(default=16, ge=0, le=256)
-    """With a transformer, whose score cannot be summed over all tags: how many sets of tags
-    efficiency weighting draws for each event. With 0, small-R jets keep their own."""
+    """With a transformer or a classifier of your own: how many sets of tags efficiency weighting
+    draws for each event. With 0, small-R jets keep their own."""
+
+
+class _AnyChannel(Boosted, Resolved):
+    """Which of the two a channel starts from is known only once its processor is read."""
+
+
+def _keys_as_set(own: Any) -> Any:
+    return _AnyChannel.model_validate(own).model_dump(mode="json", exclude_unset=True)
+
+
+OwnSettings = Annotated[dict[str, Any], BeforeValidator(_keys_as_set)]
 
 
 class RegionThresholds(Section):

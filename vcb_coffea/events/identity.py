@@ -60,6 +60,7 @@ def uniform(events: ak.Array, purpose: Purpose) -> NDArray[np.float64]:
 
 
 def fold_of(events: ak.Array, folds: int) -> NDArray[np.int64]:
+    """Each event's fold, counted from 0. It follows from the event's `id` alone."""
     return (uniform(events, Purpose.FOLD) * folds).astype(np.int64)
 
 

@@ -6,7 +6,7 @@ import re
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 from types import ModuleType
@@ -37,7 +37,9 @@ class ProcessorCode:
 
     def make(self, setup: Setup, name: str) -> ChannelProcessor:
         with self.blamed():
-            processor = self.load()(setup, name)
+            declared = self.load()
+            analysis = setup.analysis.for_channel(name, declared.topology)
+            processor = declared(replace(setup, analysis=analysis), name)
             if not processor.layout.regions:
                 raise ConfigError(f"{self.location}: declares no region")
         return processor
@@ -62,7 +64,8 @@ def _reason(error: Exception) -> str:
     if re.search(r"field .*'(region|prob_[bcl]|d_bc)'", reason):
         reason += (
             ". Efficiency weighting replaces the tags, so cut on them with `tags`, "
-            "TagPattern or DBc, or give the region `weighted=False`"
+            "TagPattern or DBc, or give the region `weighted=False`. Of the small-R jets' tags, a "
+            "classifier can read `jets.region`, and their scores only with `samplings: 0`"
         )
     return reason
 
@@ -70,7 +73,7 @@ def _reason(error: Exception) -> str:
 @cache
 def _load(code: ProcessorCode) -> type[ChannelProcessor]:
     with code.blamed():
-        found = _class_in(Running(code.code).main, code)
+        found = _class_in(Running(replace(code.code, key=code.key)).main, code)
 
     def pickled(processor: ChannelProcessor) -> tuple[Any, ...]:
         """With its helpers and data files, for the workers of coffea's Runner."""

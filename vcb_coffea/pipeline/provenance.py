@@ -43,9 +43,9 @@ def settings_key(analysis: Analysis, codes: Mapping[str, ProcessorCode]) -> str:
         if one.per_bin is None
     ]
     named = [analysis.flavour_tag_uncertainties, *(one["file"] for _, one in filled)]
-    for _, section in analysis:
-        if isinstance(section, ChannelSettings) and section.classifier.model:
-            named.append(f"{section.classifier.model}/{INDEX_FILE}")
+    folders = [one.classifier.model for _, one in analysis if isinstance(one, ChannelSettings)]
+    folders += [own.get("classifier", {}).get("model") for own in analysis.channels.values()]
+    named += [f"{folder}/{INDEX_FILE}" for folder in folders if folder]
     contents = [files.checksum(name) for name in named if name and files.exists(name)]
     return digest(
         written, filled, contents, {n: code.key for n, code in codes.items()}, filling_code()

@@ -17,8 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vcb_coffea.channels.classifiers import kinematics
-from vcb_coffea.channels.classifiers.base import EVEN_ODDS, Classifier
-from vcb_coffea.channels.classifiers.base import Evidence as Evidence
+from vcb_coffea.channels.classifiers.base import EVEN_ODDS, Classifier, Evidence
 from vcb_coffea.channels.classifiers.kinematics import Kinematics, Values
 from vcb_coffea.channels.perceptron import Perceptron
 from vcb_coffea.channels.tags import FLAVOURS, TAGS

@@ -1,5 +1,6 @@
 """Training one fold of the assignment network."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -63,6 +64,11 @@ class AssignmentExamples:
     @property
     def n_jets(self) -> Values:
         return np.asarray(np.minimum(self.kinematics.n_jets, self.role.shape[1]))
+
+    def arrays(self) -> Iterator[Values]:
+        """All that a training learns from."""
+        yield from vars(self.kinematics).values()
+        yield from (self.fold, self.hypothesis, self.weight, self.role, self.flavour, self.tag)
 
     def require_enough(self, folds: int) -> None:
         for fold in range(folds):

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vcb_coffea.channels.classifiers.base import Classifier as Classifier
 from vcb_coffea.errors import VcbError
 from vcb_coffea.events.schema import Quark
 

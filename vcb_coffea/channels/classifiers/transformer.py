@@ -1,5 +1,6 @@
 """The paper's classifier: a Particle Transformer over the lepton, missing pT and tagged jets."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,7 +19,7 @@ from vcb_coffea.tagging.cards import Model
 from vcb_coffea.tagging.inference import Backend, predict
 from vcb_coffea.tagging.inputs import Particles
 
-_FEWEST_EVENTS = 4
+_FEWEST_EVENTS, _BLOCK_EVENTS = 4, 100_000
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,16 @@ class TransformerExamples:
 
     def thinned_to(self, about: int) -> "TransformerExamples":
         return self.take(np.arange(0, len(self), len(self) // about + 1))
+
+    def arrays(self) -> Iterator[NDArray[Any]]:
+        """All that a training learns from."""
+        events, settings = self.events, self.settings
+        yield from map(flat, (events.id, events.label, events.weight_per_fb, events.is_wcb))
+        yield from map(flat, (ak.num(events.jets), events.jets.chances))
+        seen = self.design.sees_candidate, settings.max_jets, settings.classifier.mass_features
+        for start in range(0, len(events), _BLOCK_EVENTS):
+            inputs = transformer_inputs(events[start : start + _BLOCK_EVENTS], *seen)
+            yield from (inputs.features, inputs.vectors, inputs.offsets)
 
     def require_enough(self, folds: int) -> None:
         for fold in range(folds):

@@ -7,7 +7,7 @@ import posixpath
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -121,6 +121,12 @@ class OutputFolder:
         self, stage: str, key: str, outputs: Iterable[str] = (), value: dict[str, Any] | None = None
     ) -> None:
         self._write(stage, key, {name: self._checksum(name) for name in outputs}, value)
+
+    def remembered(self, stage: str, key: str, find: Callable[[], Any]) -> Any:
+        """What `find` gives, as JSON holds it. It is called only if the key has changed."""
+        if (stored := self.finished(stage, key)) is None:
+            self.finish(stage, key, value=(stored := {"found": find()}))
+        return stored["found"]
 
     def _write(self, stage: str, key: str | None, outputs: dict[str, Any], value: Any) -> None:
         record = json.loads(json.dumps({"key": key, "outputs": outputs, "value": value or {}}))

@@ -1,8 +1,10 @@
 """What the histograms depend on."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from vcb_coffea.channels.setup import Setup
+from vcb_coffea.config.analysis import Analysis
 from vcb_coffea.config.channels import ChannelSettings
 from vcb_coffea.pipeline.cache.keys import code_digest, digest
 from vcb_coffea.pipeline.inputs.samples import Samples
@@ -11,6 +13,13 @@ from vcb_coffea.pipeline.processors import ProcessorCode
 
 def filling_code() -> str:
     return code_digest("vcb_coffea.pipeline.stages.fill", "vcb_coffea.pipeline.stages.histograms")
+
+
+def channel_settings(analysis: Analysis) -> list[Any]:
+    """Of all channels, as a processor can read any. A classifier's act only through it."""
+    sections = [one.model_dump() for _, one in analysis if isinstance(one, ChannelSettings)]
+    own = [{"name": name, **settings} for name, settings in sorted(analysis.channels.items())]
+    return [settings | {"classifier": None} for settings in (*sections, *own)]
 
 
 def histogram_key(setup: Setup, codes: Mapping[str, ProcessorCode], samples: Samples) -> str:
@@ -23,16 +32,11 @@ def histogram_key(setup: Setup, codes: Mapping[str, ProcessorCode], samples: Sam
     shifts = (shift for plan in setup.variations.values() for shift in plan.shifts.values())
     corrections = (setup.uncertainties.correction, *(shift.correction for shift in shifts))
     responses = (setup.responses.jets, *setup.responses.candidates.values())
-    # A processor can read any channel's settings.
-    sections = [one for _, one in analysis if isinstance(one, ChannelSettings)]
     return digest(
         samples.key(samples.datasets),
         {name: code.key for name, code in codes.items()},
         [one.layout for one in processors],
-        [
-            one.model_dump(exclude={"classifier"})
-            for one in (*sections, *(processor.settings for processor in processors))
-        ],
+        channel_settings(analysis),
         (systematics, setup.thresholds, [one.text for one in corrections if one]),
         [one.arrays("") for one in responses if one],
         {name: classifier.checksums for name, classifier in setup.classifiers.items()},

@@ -3,12 +3,13 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
 _PACKAGE = Path(__file__).parents[2]
@@ -37,6 +38,15 @@ def _plain(value: Any) -> Any:
 def digest(*parts: Any) -> str:
     text = json.dumps(parts, sort_keys=True, default=_plain)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def array_digest(arrays: Iterable[NDArray[Any]]) -> str:
+    """In single precision, so that the order in which weights were summed does not matter."""
+    state = hashlib.sha256()
+    for array in arrays:
+        state.update(str(array.shape).encode())
+        state.update(array.astype(np.float32 if array.dtype.kind == "f" else np.int64).tobytes())
+    return state.hexdigest()[:16]
 
 
 def _files_of(module: str) -> Iterator[Path]:

@@ -1,7 +1,7 @@
 """Each channel's classifier: loaded, or trained in the folds that are missing."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -13,6 +13,7 @@ from vcb_coffea import files
 from vcb_coffea.channels.classifiers import store
 from vcb_coffea.channels.classifiers.assignment import MAX_JETS
 from vcb_coffea.channels.classifiers.assignment_training import AssignmentExamples, train_assignment
+from vcb_coffea.channels.classifiers.base import Classifier
 from vcb_coffea.channels.classifiers.design import ClassifierDesign
 from vcb_coffea.channels.classifiers.transformer import TransformerExamples
 from vcb_coffea.channels.processor import ChannelProcessor
@@ -20,24 +21,29 @@ from vcb_coffea.channels.setup import Setup
 from vcb_coffea.channels.tags import TAGS
 from vcb_coffea.channels.weighting.features import jet_features
 from vcb_coffea.config.base import flattened
+from vcb_coffea.config.channels import AssignmentSettings
 from vcb_coffea.config.conditions import holds
 from vcb_coffea.errors import ConfigError, ModelError
 from vcb_coffea.events.arrays import flat
 from vcb_coffea.events.schema import CATEGORIES
 from vcb_coffea.pipeline.cache.folder import OutputFolder
-from vcb_coffea.pipeline.cache.keys import code_digest, digest
+from vcb_coffea.pipeline.cache.histogram_key import channel_settings
+from vcb_coffea.pipeline.cache.keys import array_digest, code_digest, digest
 from vcb_coffea.pipeline.execution.context import RunContext
 from vcb_coffea.pipeline.execution.subsample import subsample
 from vcb_coffea.pipeline.inputs.samples import Samples
 from vcb_coffea.pipeline.processors import ProcessorCode
+from vcb_coffea.pipeline.stages.own_classifier import OwnClassifier
+from vcb_coffea.pipeline.stages.training_versions import TRAINING_VERSIONS
 from vcb_coffea.tagging.cards import save_model
 
 # Thresholds that are derived again on more events move by less than this.
 _SAME_THRESHOLD = 0.02
+_TRAINING_ROLES = ("background", "signal", "search")
 
 
 def _design(processor: ChannelProcessor) -> ClassifierDesign:
-    assert processor.classifier is not None
+    assert isinstance(processor.classifier, ClassifierDesign)
     return processor.classifier
 
 
@@ -63,13 +69,14 @@ def load_named(
     """The classifier that the settings name, if it was trained for events like these."""
     settings, folder = processor.settings, str(processor.settings.classifier.model)
     stored, again = store.load_classifier(folder), "remove classifier.model to train another"
+    assert isinstance(stored.classifier, store.AnyClassifier)
     found = stored.classifier.sees_candidate, stored.classifier.max_jets
     if found != (_design(processor).sees_candidate, settings.max_jets):
         raise ModelError(
             f"{folder}: a classifier of {found[1]} jets {'and' if found[0] else 'without'} the W "
             f"candidate, which is not what the {processor.name} channel has; {again}"
         )
-    if settings.classifier.kind not in (None, stored.kind):
+    if settings.classifier.kind not in ("auto", stored.kind):
         raise ModelError(f"{folder}: is of the kind {stored.kind}, not {settings.classifier.kind}")
     then, now = stored.context or {}, _context(processor, samples)
     # Regions with the same efficiencies are the same. Stored scores cannot be told from our own.
@@ -90,9 +97,18 @@ def load_named(
 
 def kind_of(processor: ChannelProcessor, samples: Samples) -> str:
     settings, name = processor.settings, processor.name
+    if isinstance(own := processor.classifier, Classifier):
+        return own.kind
     contents = samples.contents(processor.topology)
     lacking = [sample for sample, has in contents.items() if "decay_quarks" in has.lacks]
     kind = settings.wanted_kind or ("transformer" if lacking else "assignment")
+    if (unclear := settings.unclear_key) and not lacking:
+        is_shared = unclear in AssignmentSettings.model_fields
+        raise ConfigError(
+            f"{name}: `{unclear}` there is the Particle Transformer's. To train that, add "
+            "`kind: transformer` to `classifier`. For the default network, "
+            + (f"write `classifier.assignment.{unclear}`" if is_shared else "remove it")
+        )
     if kind == "assignment" and lacking:
         raise ModelError(f"{name}: {lacking[0]} lacks the truth for an assignment; tag it again")
     if kind == "assignment" and not 1 <= settings.max_jets <= MAX_JETS:
@@ -128,6 +144,51 @@ def _labelled(
     return ak.with_field(events, label, "label")[wanted]
 
 
+def _examples(
+    processor: ChannelProcessor,
+    code: ProcessorCode,
+    kind: str,
+    samples: Samples,
+    context: RunContext,
+) -> AssignmentExamples | TransformerExamples:
+    setup, name, settings = processor.setup, processor.name, processor.settings
+    sizes, design = settings.classifier, _design(processor)
+    events = subsample(
+        f"Events to train on ({name})",
+        partial(_labelled, setup, name, code, kind),
+        [processor.topology],
+        samples,
+        samples.named(*_TRAINING_ROLES, topology=processor.topology),
+        sizes.assignment.max_events if kind == "assignment" else sizes.max_events,
+        context,
+    )
+    examples: AssignmentExamples | TransformerExamples
+    if kind == "assignment":
+        examples = AssignmentExamples.of(events, design, settings.max_jets, sizes.folds)
+    else:
+        response = setup.responses.jets
+        own = np.eye(len(TAGS))[flat(events.jets.region, np.int64)]
+        flat_chances = response(jet_features(events)) if response else own
+        chances = ak.unflatten(flat_chances, ak.num(events.jets))
+        events = ak.with_field(events, chances, ("jets", "chances"))
+        examples = TransformerExamples(events, design, settings, processor.min_tags)
+    examples.require_enough(sizes.folds)
+    return examples
+
+
+def _training_key(
+    processor: ChannelProcessor, kind: str, examples: AssignmentExamples | TransformerExamples
+) -> str:
+    """Of the examples themselves, so that code which leaves them as they are trains nothing."""
+    design, sizes = _design(processor), processor.settings.classifier
+    if kind == "assignment":
+        hypotheses = [(one.share, one.kinematics) for one in design.hypotheses]
+        chosen = sizes.folds, sizes.seed, sizes.assignment, len(design.quarks), hypotheses
+        return digest(array_digest(examples.arrays()), chosen, kind, TRAINING_VERSIONS[kind])
+    own = sizes.model_dump(exclude={"kind", "assignment"}), list(design.classes), processor.min_tags
+    return digest(array_digest(examples.arrays()), own, kind, TRAINING_VERSIONS[kind])
+
+
 def _train_assignment(*arguments: Any) -> bytes:
     with threadpool_limits(1):
         return train_assignment(*arguments)
@@ -135,16 +196,12 @@ def _train_assignment(*arguments: Any) -> bytes:
 
 def _train_assignments(
     processor: ChannelProcessor,
-    events: ak.Array,
+    examples: AssignmentExamples,
     missing: list[int],
     place: str,
     context: RunContext,
 ) -> Iterator[int]:
     settings = processor.settings.classifier
-    examples = AssignmentExamples.of(
-        events, _design(processor), processor.settings.max_jets, settings.folds
-    )
-    examples.require_enough(settings.folds)
     task = partial(context.cluster.submit, _train_assignment, examples)
     futures = [task(fold, settings.assignment, settings.seed) for fold in missing]
     for fold, future in zip(missing, futures, strict=True):
@@ -155,18 +212,12 @@ def _train_assignments(
 
 def _train_transformers(
     processor: ChannelProcessor,
-    events: ak.Array,
+    examples: TransformerExamples,
     missing: list[int],
     place: str,
     context: RunContext,
     checkpoint: Callable[[int], str],
 ) -> Iterator[int]:
-    response, settings = processor.setup.responses.jets, processor.settings
-    own = np.eye(len(TAGS))[flat(events.jets.region, np.int64)]
-    chances = response(jet_features(events)) if response else own
-    events = ak.with_field(events, ak.unflatten(chances, ak.num(events.jets)), ("jets", "chances"))
-    examples = TransformerExamples(events, _design(processor), settings, processor.min_tags)
-    examples.require_enough(settings.classifier.folds)
     from vcb_coffea.training.classifier import train_fold
 
     for fold in missing:
@@ -191,19 +242,25 @@ def find_classifier(
     """Raises `TooFewEventsError` if there is too little to train on."""
     processor = code.make(setup, name)
     settings, title, folder = processor.settings, f"Classifier ({name})", context.folder
+    if isinstance(processor.classifier, Classifier):
+        return store.StoredClassifier(OwnClassifier(code, setup, name), {})
     if settings.classifier.model is not None:
         return load_named(processor, samples)
 
     kind, design = kind_of(processor, samples), _design(processor)
-    datasets = samples.named("background", "signal", "search", topology=processor.topology)
     place = f"classifiers/{'trial/' * bool(context.options.max_files)}{name}"
     stage, sizes = place.replace("/", "."), settings.classifier
-    drawn = (
-        setup.responses.jets.arrays("") if kind == "transformer" and setup.responses.jets else None
+    examples = cache(partial(_examples, processor, code, kind, samples, context))
+    # Gathering the examples is cheap, and is done again whenever they may have changed.
+    examples_key = digest(
+        samples.key(samples.named(*_TRAINING_ROLES, topology=processor.topology)),
+        (setup.thresholds, code.key, channel_settings(setup.analysis), sizes),
+        setup.responses.jets.arrays("") if kind == "transformer" and setup.responses.jets else None,
+        (kind, TRAINING_VERSIONS[kind], code_digest(__name__)),
     )
-    chosen = settings.model_dump(exclude={"d_bc_edges", "score_edges", "samplings"})
-    trained_on = samples.key(datasets), setup.thresholds, code.key, drawn
-    key = digest(*trained_on, kind, chosen, code_digest(__name__))
+    key = folder.remembered(
+        f"{stage}.examples", examples_key, lambda: _training_key(processor, kind, examples())
+    )
     if folder.key_of(stage) != key:
         _set_aside(folder, place, name)
         folder.finish(stage, key)
@@ -212,17 +269,11 @@ def find_classifier(
     if missing:
         for fold in missing:
             _set_aside(folder, store.fold_folder(place, fold), f"{name}.fold_{fold}")
-        most = sizes.assignment.max_events if kind == "assignment" else sizes.max_events
-        choose, topologies = partial(_labelled, setup, name, code, kind), [processor.topology]
-        events = subsample(
-            f"Events to train on ({name})", choose, topologies, samples, datasets, most, context
-        )
-        arguments = processor, events, missing, place, context
-        if kind == "assignment":
-            trained = _train_assignments(*arguments)
+        if isinstance(found := examples(), AssignmentExamples):
+            trained = _train_assignments(processor, found, missing, place, context)
         else:
             trained = _train_transformers(
-                *arguments, lambda fold: f"stages/{stage}.{fold}.{key}.pt"
+                processor, found, missing, place, context, lambda n: f"stages/{stage}.{n}.{key}.pt"
             )
         with context.display.bar(title, len(missing)) as advance:
             for fold in trained:

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Mapping
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import awkward as ak
@@ -17,14 +17,19 @@ from vcb_coffea.channels.weighting.response import Examples, Response, train_res
 from vcb_coffea.events.identity import split_of
 from vcb_coffea.events.selection import select_objects
 from vcb_coffea.histograms.layout import SPLITS, Array
-from vcb_coffea.pipeline.cache.keys import code_digest, digest
+from vcb_coffea.pipeline.cache.histogram_key import channel_settings
+from vcb_coffea.pipeline.cache.keys import array_digest, code_digest, digest
 from vcb_coffea.pipeline.execution.context import RunContext
 from vcb_coffea.pipeline.execution.subsample import subsample
 from vcb_coffea.pipeline.inputs.samples import Samples
 from vcb_coffea.pipeline.processors import ProcessorCode
+from vcb_coffea.pipeline.stages.training_versions import TRAINING_VERSIONS
 
 _STAGE, _FILE, _TITLE = "responses", "stages/responses.npz", "Tag responses"
 _TUNING_EVENTS = 250_000
+
+Task = tuple[Examples, int, str]
+"""A response's examples, its number of outcomes and its name."""
 
 
 def _tuning_events(setup: Setup, codes: Mapping[str, ProcessorCode], events: ak.Array) -> ak.Array:
@@ -46,6 +51,30 @@ def _train(examples: Examples, outcomes: int, name: str) -> dict[str, Array]:
         return train_response(examples, outcomes, seed=1).arrays(name) if len(examples.kind) else {}
 
 
+def _tasks(events: ak.Array, d_bc: list[tuple[float, ...]]) -> list[Task]:
+    candidates = ak.drop_none(events.w_candidate, axis=0)
+    tasks = [(jet_examples(events), len(TAGS), "jets")]
+    for number, edges in enumerate(d_bc):
+        tasks.append((candidate_examples(candidates, edges), len(edges) - 1, f"d_bc_{number}"))
+    return tasks
+
+
+def _training_key(tasks: list[Task]) -> str:
+    each = [(array_digest(vars(examples).values()), *rest) for examples, *rest in tasks]
+    return digest(each, TRAINING_VERSIONS["response"])
+
+
+def _train_all(tasks: list[Task], context: RunContext) -> bytes:
+    arrays: dict[str, Array] = {}
+    with context.display.bar(_TITLE, len(tasks)) as advance:
+        for future in [context.cluster.submit(_train, *task) for task in tasks]:
+            arrays |= future.result()
+            advance(1)
+    buffer = io.BytesIO()
+    np.savez(buffer, **arrays)  # type: ignore[arg-type]
+    return buffer.getvalue()
+
+
 def find_responses(
     setup: Setup,
     codes: Mapping[str, ProcessorCode],
@@ -58,37 +87,29 @@ def find_responses(
     if not regions or not setup.analysis.fit.weighting.enabled:
         return Responses()
     d_bc = sorted({edges for region in regions if (edges := region.edges_of("d_bc"))})
-    datasets, fraction = (
-        samples.named("background", "signal", "search"),
-        setup.analysis.tuning_fraction,
-    )
-    # A preselection can read its channel's settings.
-    cuts = [one.settings.model_dump(exclude={"classifier", "score_edges"}) for one in processors]
-    sources = sorted({code.key for code in codes.values()}), cuts
-    key = digest(
-        samples.key(datasets), setup.thresholds, fraction, d_bc, sources, code_digest(__name__)
-    )
+    datasets = samples.named("background", "signal", "search")
+    fraction = setup.analysis.tuning_fraction
 
+    @cache
+    def tasks() -> list[Task]:
+        topologies = sorted({one.topology for one in processors})
+        choose, most = partial(_tuning_events, setup, codes), round(tuning_events / fraction)
+        title = "Events for the responses"
+        return _tasks(subsample(title, choose, topologies, samples, datasets, most, context), d_bc)
+
+    # Gathering the examples is cheap, and is done again whenever they may have changed.
+    examples_key = digest(
+        (samples.key(datasets), setup.thresholds, fraction, d_bc),
+        ({name: code.key for name, code in codes.items()}, channel_settings(setup.analysis)),
+        (TRAINING_VERSIONS["response"], code_digest(__name__)),
+    )
+    key = context.folder.remembered(
+        f"{_STAGE}.examples", examples_key, lambda: _training_key(tasks())
+    )
     if context.folder.finished(_STAGE, key) is not None:
         context.display.up_to_date(_TITLE)
     else:
-        topologies = sorted({one.topology for one in processors})
-        choose, most = partial(_tuning_events, setup, codes), round(tuning_events / fraction)
-        events = subsample(
-            "Events for the responses", choose, topologies, samples, datasets, most, context
-        )
-        candidates = ak.drop_none(events.w_candidate, axis=0)
-        tasks = [(jet_examples(events), len(TAGS), "jets")]
-        for number, edges in enumerate(d_bc):
-            tasks.append((candidate_examples(candidates, edges), len(edges) - 1, f"d_bc_{number}"))
-        arrays: dict[str, Array] = {}
-        with context.display.bar(_TITLE, len(tasks)) as advance:
-            for future in [context.cluster.submit(_train, *task) for task in tasks]:
-                arrays |= future.result()
-                advance(1)
-        buffer = io.BytesIO()
-        np.savez(buffer, **arrays)  # type: ignore[arg-type]
-        files.write_bytes(context.folder / _FILE, buffer.getvalue())
+        files.write_bytes(context.folder / _FILE, _train_all(tasks(), context))
         context.folder.finish(_STAGE, key, [_FILE])
 
     stored = np.load(io.BytesIO(files.read_bytes(context.folder / _FILE)), allow_pickle=False)

@@ -5,7 +5,6 @@ import importlib
 import importlib.util
 import linecache
 import sys
-import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from threading import RLock
@@ -32,15 +31,20 @@ class Source:
 class Importer:
     """Gives each module an `import` that looks among the user's own modules first.
 
+    Their names in `sys.modules` start with `prefix`.
     `find` gives a module's source by its full name, or None if it is not the user's. `place`
     turns its location into its `__file__`.
     """
 
     def __init__(
-        self, find: Callable[[str], Source | None], place: Callable[[str], str], watcher: Watcher
+        self,
+        prefix: str,
+        find: Callable[[str], Source | None],
+        place: Callable[[str], str],
+        watcher: Watcher,
     ) -> None:
         self._find, self._place, self._watcher = find, place, watcher
-        self._prefix, self._lock = f"vcb_user_{uuid.uuid4().hex[:8]}", RLock()
+        self._prefix, self._lock = prefix, RLock()
         self._modules: dict[str, ModuleType] = {}
         self._importlib = ModuleType("importlib")
         vars(self._importlib).update(

@@ -34,7 +34,8 @@ class Running:
             atexit.register(shutil.rmtree, self._root, ignore_errors=True)
             self._write_copies()
         start_watching()
-        self.main: ModuleType = Importer(self._find, self._copy_of, self._check).module(MAIN)
+        importer = Importer(f"vcb_user_{code.key}", self._find, self._copy_of, self._check)
+        self.main: ModuleType = importer.module(MAIN)
 
     def _copy_of(self, location: str) -> str:
         is_copied = not files.is_url(location) and not is_installed(Path(location))

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import uuid
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,7 +54,8 @@ class _Trial:
         self.opened: dict[Access, set[str]] = {"read": set(), "write": set(), "list": set()}
 
     def run(self) -> None:
-        importer = Importer(self.find, str, lambda access, path: self.opened[access].add(path))
+        prefix = f"vcb_trial_{uuid.uuid4().hex}"
+        importer = Importer(prefix, self.find, str, lambda how, path: self.opened[how].add(path))
         try:
             importer.module(MAIN)
         finally:
