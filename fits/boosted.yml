@@ -20,7 +20,6 @@ Regions:
     RegionPath: boosted/candidates
     Thresholds: {d_bc: d_bc, score: boosted_score}
     Calibration: boosted_calibration
-    Slices: [boosted_slice_2, boosted_slice_3]
     Premise:
       top_bc: category == "top_bc" and not is_wcb
       signal, W matched: category == "w_qq" and is_wcb

@@ -24,11 +24,14 @@ NormFactors:
   - {Name: norm_ttb, Filter: tops == 2 and extra_flavour == 5 and not is_wcb, Bounds: [-10, 10], Only: measurement}
   # The D_bc efficiency of jets with a b and a c, calibrated in place in each band of D_bc.
   - {Name: lambda_bc, Samples: [signal, top_bc], Regions: [boosted_signal, boosted_calibration, boosted_tight]}
-  - {Name: lambda_bc_2, Samples: [signal, top_bc], Regions: [boosted_slice_2, boosted_medium]}
-  - {Name: lambda_bc_3, Samples: [signal, top_bc], Regions: [boosted_slice_3, boosted_loose]}
+  - {Name: lambda_bc_2, Samples: [signal, top_bc], Regions: boosted_medium}
+  - {Name: lambda_bc_3, Samples: [signal, top_bc], Regions: boosted_loose}
 
-# Rates. Every variation of the histograms (ftag_*, and the analysis file's systematics) is added.
+# Rates and free shapes. Every variation of the histograms (ftag_*, and the analysis file's systematics) is added.
 Systematics:
+  # tt + b comes from the shower alone, and its control bins hold other events than the signal's.
+  - {Name: ttb_shape, Type: FreeShape, Filter: tops == 2 and extra_flavour == 5 and not is_wcb, Up: {Normalization: 0.1}, CorrelationLength: 2, Only: measurement}
+  - {Name: signal_acceptance, Samples: signal, Up: {Normalization: 0.03}, Only: measurement}
   - {Name: rate_ttc, Filter: tops == 2 and extra_flavour == 4 and not is_wcb, Up: {Normalization: 0.5}, Only: measurement}
   - {Name: rate_tw, Filter: tops == 1, Up: {Normalization: 0.1}, Only: measurement}
   - {Name: rate_ww, Filter: tops == 0 and has_hadronic_w, Up: {Normalization: 0.3}, Only: measurement}

@@ -33,7 +33,7 @@ from vcb_coffea.histograms.layout import BACKGROUND, FLAVOUR_TAG_PREFIX, METHODS
 from vcb_coffea.pipeline.execution.map_reduce import over_blocks
 from vcb_coffea.statistics.inference.fit import Fit, predict, run_fit
 from vcb_coffea.statistics.inference.minimise import minimise
-from vcb_coffea.statistics.inputs import FitInputs, slice_sizes
+from vcb_coffea.statistics.inputs import FitInputs
 from vcb_coffea.statistics.model.binned import Binned
 
 OPTIONS = vcb.RunOptions(workers=0, progress=False)
@@ -132,7 +132,7 @@ class Checks:
                         inputs.models[name, "measurement"],
                     )
                     found = self.fit(parts, luminosity=at, model=model).precision()
-                    keys = "total", "stat", "mc_stat", "without_mc_stat", "as_in_paper"
+                    keys = "total", "from_data", "stat", "mc_stat", "without_mc_stat"
                     rows.append([floor, name, str(at), *(getattr(found, key) for key in keys)])
         show("Precision", ["Floor", "Fit", "L", *keys], rows)
 
@@ -172,11 +172,7 @@ class Checks:
 
         both, rows = [self.inputs_of(self.filled(half(n), with_shifts=True)) for n in (0, 1)], []
         for number, (own, other) in enumerate((both, both[::-1]), start=1):
-            parts = []
-            for part in self.parts:
-                entry, sizes = part.entry, slice_sizes(own.histograms.channels[part.entry.channel])
-                cells = own.cells(entry.channel, entry.region)
-                parts.append(Binned.of(self.model, entry, cells, "quote", part.bins, sizes))
+            parts = [own.in_bins(self.model, p.entry, "quote", p.bins) for p in self.parts]
             (_, ours), (data, theirs) = (
                 self.in_bins(lambda *path, one=one: one.cells(*path).of("quote"))
                 for one in (own, other)

@@ -128,7 +128,9 @@ def main(out: str) -> None:
     direct, weighted = (inputs.read(CHANNEL, REGION, method) for method in (False, True))
     channel = histograms.channels[CHANNEL]
     _, biases = closure_test(channel, REGION, direct, weighted, analysis.fit.weighting)
-    tests = [one for one in biases if one.group == BACKGROUND]
+    # Without a `process_of`, the whole background is tested together.
+    tests = [one for one in biases if one.process == BACKGROUND and one.form in (None, "log")]
+    tests.sort(key=lambda one: one.term)
     background = weighted.of("quote").total(BACKGROUND).reshape(weighted.quote.layout.blocks, -1)
     influence = cell_influences(analysis, histograms, LUMINOSITY)[CHANNEL, REGION]
     shifts = (influence.reshape(background.shape) * background).sum(axis=0)

@@ -38,7 +38,6 @@ QUICK = {
         "min_effective_events": 0,
         "toys": {"count": 0},
         "measurement": {"enabled": False},
-        "shape": {"enabled": False},
     },
 }
 SHARED_CROSS_SECTIONS = {

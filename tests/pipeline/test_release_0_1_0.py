@@ -5,7 +5,6 @@ import pytest
 from analyses import COMPACT, DATA
 
 import vcb_coffea as vcb
-from vcb_coffea.errors import VcbError
 from vcb_coffea.resources import bundled
 
 OLD = DATA / "release_0_1_0"
@@ -41,18 +40,6 @@ def test_the_yields_are_unchanged(histograms, channel, name):
     ]
     assert now.values()[np.ix_(*places)] == pytest.approx(then.values(), rel=1e-6, abs=1e-9)
     assert now.variances()[np.ix_(*places)] == pytest.approx(then.variances(), rel=1e-6, abs=1e-9)
-
-
-def test_what_its_docs_named_and_is_gone_points_to_the_changelog(histograms):
-    channel, pointer = histograms.channels["boosted"], "Upgrading from 0.1.0"
-    for name in ("weighted_covariance", "weighted_toys"):
-        with pytest.raises(KeyError, match=pointer):
-            channel[name]
-    with pytest.raises(VcbError, match=pointer):
-        channel.yields([], "weighted")
-    for name in ("delphes/ttbar_cb-pt200-300.root", "tagged/ttbar-pt*.parquet"):
-        with pytest.raises(VcbError, match=pointer):
-            vcb.open_events(bundled("demo") / name)
 
 
 def test_events_of_the_earlier_compact_taggers_say_where_those_are(analysis, refused):

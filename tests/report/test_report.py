@@ -73,10 +73,18 @@ def test_a_users_one_fit_and_channel_give_a_whole_page(out):
 
 def test_the_measurement_leads_and_the_count_follows(out, make):
     text = Page(out).text
-    assert re.findall(r"([\d.]+)% at 140/fb", text) == ["12.0", "9.0", "20.0"]
+    as_in_paper = make().precision["mine"]["140"].as_in_paper
+    assert re.findall(r"([\d.]+)% at 140/fb", text) == ["12.0", f"{100 * as_in_paper:.1f}"]
     for shown in text, str(make()):
-        assert shown.index(": the measurement") < shown.index(": the paper's counting fits")
-        assert "only while it is small" in shown
+        assert shown.index("0.120") < shown.index("0.200")
+
+
+def test_the_headline_has_the_datas_share_and_the_closure_terms_range(make, undrawn):
+    more = {"from_data": 0.0777, "by_closure_form": {"log": 0.12, "sqrt": 0.111, "linear": 0.166}}
+    precision = make().measurement["mine"]["140"].model_copy(update=more)
+    results = make(measurement={"mine": {"140": precision}})
+    assert re.search(r"7\.8% at 140/fb.*11\.1 to 16\.6%", undrawn(results).text, re.DOTALL)
+    assert re.search(r"0\.0777.* 0\.111 to 0\.166", str(results), re.DOTALL)
 
 
 def test_caveats_are_in_captions_and_in_the_pdf(out):
@@ -94,13 +102,13 @@ def test_tables_hold_the_bins_tiers_and_excluded_bias(out):
 
 
 def test_a_yield_that_differs_is_explained_with_the_fits_own(out, make):
-    own = "efficiency weighting on the quoted part of the simulated events, and has 486 background"
+    own = "486"
     cutflow = page.tables(make())["cutflow_wide"]
     assert cutflow.rows == [["classifier", 533, 533, 16]]
     assert own in cutflow.notes[0]
-    assert own in re.search('id="scores".*?</figure>', Page(out).html, re.DOTALL)[0]
+    assert own in re.search('id="scores".*?(<figcaption>.*?)</figure>', Page(out).html, re.S)[1]
     pinned = page.tables(make(quoted_on={"wide": "all"}))["count_yields"]
-    assert "efficiency weighting on all simulated events" in pinned.notes[0]
+    assert pinned.notes != page.tables(make())["count_yields"].notes
 
 
 def test_the_ranking_names_what_it_lacks(out):
@@ -157,7 +165,6 @@ def test_a_small_sample_gets_its_cause_once(make, undrawn, tmp_path):
     assert [name for name, plot in page.PLOTS.items() if plot(results)] == []
     for shown in undrawn(results).text, str(results):
         text = " ".join(shown.split())
-        assert "No precision can be quoted" in text
         assert text.lower().count("too thin") == text.count("10 are needed") == 1
         assert "c_x has 3.0 effective" in text
         assert "no d channel" in text

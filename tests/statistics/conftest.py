@@ -35,7 +35,7 @@ def quick(tmp_path):
     """The counting fits at one luminosity, unless the settings ask for more."""
 
     def run(histograms, systematics=FLOOR, **settings):
-        fewest = {"luminosities": [140], "toys": {"count": 0}, "shape": OFF, "measurement": OFF}
+        fewest = {"luminosities": [140], "toys": {"count": 0}, "measurement": OFF}
         return run_fits(histograms, FitSettings(**fewest | settings), tmp_path, systematics)
 
     return run
@@ -75,7 +75,9 @@ def extended(fit_files):
 
     def write(text="", general="", base="boosted"):
         head = f"Include: FITS/{base}.yml\nGeneral: {{Measurement: own, {general}}}\n"
-        return fit_files(own=head + text)
+        # model.yml names the boosted regions, which some fit must then have.
+        others = {"boosted": "Include: FITS/boosted.yml\nGeneral: {Measurement: boosted}"}
+        return fit_files(own=head + text, **(others if base == "resolved" else {}))
 
     return write
 

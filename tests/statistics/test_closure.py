@@ -1,5 +1,8 @@
 """The test of efficiency weighting against direct tagging."""
 
+from collections import defaultdict
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import synthetic_histograms as synthetic
@@ -71,6 +74,52 @@ def test_more_simulated_events_exclude_a_smaller_bias_in_the_same_bins():
     few, many = (closure(one, closure_precision=0.3).cells[0] for one in channels)
     assert many.weighted == pytest.approx(few.weighted, rel=0.3)
     assert many.error / many.weighted == pytest.approx(few.error / few.weighted / 2, rel=0.2)
+
+
+def only_ttb(size):
+    return lambda process, score: 1 / size if process.extra_flavour == 5 else 1.0
+
+
+def test_a_bias_of_one_small_process_is_caught_and_named(quick):
+    """tt+b is 1% of the background, and less than 10% of the tier."""
+    processes = [
+        replace(p, tags=2.0, share=2) if p.extra_flavour else p for p in synthetic.RESOLVED
+    ]
+    tagging = {}
+    for size in (1, 1.3):
+        channel = synthetic.resolved(processes=processes, bias=only_ttb(size), weights={})
+        results = quick(AnalysisHistograms({"resolved": channel}), measurement={"enabled": True})
+        tagging[size] = results.tagging["resolved/patterns"]
+    assert (tagging[1].method, tagging[1.3].method) == ("weighted", "direct")
+    assert max(tagging[1.3].cells, key=lambda cell: abs(cell.pull)).process == "ttb"
+
+
+def test_each_process_has_the_error_that_it_scatters_by():
+    pulls = defaultdict(list)
+    for seed in range(15):
+        channel = synthetic.resolved(4000, seed, weights={})
+        cells = (read_cells(channel, "three_tags", method, str) for method in METHODS)
+        found, _ = closure_test(
+            channel,
+            "three_tags",
+            *cells,
+            Weighting(),
+            process_of=lambda c: f"{c['tops']}{c['extra_flavour']}",
+        )
+        for cell in found.cells:
+            pulls[cell.process].append((cell.direct - cell.weighted) / cell.error)
+    assert {"20", "25", "00"} <= set(pulls)
+    for name in ("20", "25", "00"):
+        assert np.std(pulls[name]) == pytest.approx(1, abs=0.3)
+
+
+def test_the_results_give_the_total_for_each_form_of_the_tilt(histograms, studied, one_fit):
+    quoted = studied[0].measurement["resolved"]["140"]
+    assert quoted.by_closure_form["log"] == quoted.total
+    for form in ("sqrt", "linear"):
+        total = one_fit(histograms, "resolved", weighting={"closure_form": form}).precision().total
+        assert quoted.by_closure_form[form] == pytest.approx(total)
+        assert total != pytest.approx(quoted.total)
 
 
 def test_too_few_events_test_nothing():

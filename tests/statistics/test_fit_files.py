@@ -1,7 +1,6 @@
 """Fits that users define or edit."""
 
 import re
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,8 +10,10 @@ import synthetic_histograms as synthetic
 from vcb_coffea.channels.regions import Observable, Region
 from vcb_coffea.config.fit_file import read_fit_files
 from vcb_coffea.errors import ConfigError
+from vcb_coffea.histograms.layout import category_axis, filled
 from vcb_coffea.histograms.store import AnalysisHistograms
 from vcb_coffea.resources import bundled
+from vcb_coffea.statistics.model.validation import check_fit_files
 
 ON = {"enabled": True}
 RATE = "Up: {Normalization: 0.1}"
@@ -120,6 +121,35 @@ class TestSharedEvents:
         with pytest.raises(ConfigError, match="and all share events"):
             one_fit(shared, "own", configurations=folder)
 
+    def test_that_is_seen_without_any_event(self, histograms, extended):
+        """As `vcb check` must, and any fit of slices that have `channels`."""
+        layouts = {name: channel.layout for name, channel in histograms.channels.items()}
+        for path in ("resolved/patterns", "boosted/candidates"):
+            files = read_fit_files(extended(REGION % path))
+            with pytest.raises(ConfigError, match="and more share events"):
+                check_fit_files(files, layouts, (), ())
+
+    def test_channels_of_different_slices_must_show_that_they_are_apart(self, one_fit, extended):
+        def sliced(channel, region, name):
+            stored = channel.entries[f"{region}/slices/"]
+            names = category_axis("slice", [f"{one}/{name}" for one in stored.axes["slice"]])
+            channel.entries[f"{region}/slices/"] = filled(
+                [names, *stored.axes[1:]], stored.values()
+            )
+            return channel
+
+        regions = {"all": Region({"x": Observable(None, (0, 1))}, weighted=False)}
+        channels = {
+            "boosted": sliced(synthetic.boosted(3000), "candidates", "boosted"),
+            "resolved": sliced(synthetic.channel(regions, synthetic.RESOLVED, 500), "all", "wide"),
+        }
+        with pytest.raises(ConfigError, match="filled from different slices"):
+            one_fit(
+                AnalysisHistograms(channels),
+                "own",
+                configurations=extended(REGION % "resolved/all"),
+            )
+
     def test_two_exclusive_entries_keep_their_events(self, histograms, one_fit, extended):
         entry = (
             "\n- {{Name: {}, RegionPath: resolved/patterns, Filter: score {} 0.6, Exclusive: d_bc}}"
@@ -160,6 +190,13 @@ REGION = "Regions: [{Name: more, RegionPath: %s}]"
         (REGION % "resolved/patterns, Filter: tags == 'bbx'", "", "never 'bbx'"),
         (REGION % "resolved/patterns, Variable: score, Binning: [0, 0.5]", "", "not a bin edge"),
         (REGION % "resolved/patterns, Exclusive: score", "", "needs an Overlap axis"),
+        ("Samples: [{Name: Signal, Filter: tops == 2}]", "", "differ only in letter case"),
+        ("Samples: [{Name: Data, Filter: tops == 1}]", "", "kept for the observed"),
+        ("Samples: [{Name: a_unitarity, Filter: tops == 1}]", "", "with that ending"),
+        (f"Systematics: [{{Name: Theory, {RATE}}}]", "", "differ only in letter case"),
+        (f"Systematics: [{{Name: mc_stat_1, {RATE}}}]", "", "makes parameters of that name"),
+        (f"Systematics: [{{Name: ttb_shape_2, {RATE}}}]", "", "makes parameters of that name"),
+        (f"Systematics: [{{Name: a, CorrelationLength: 1, {RATE}}}]", "", "needs `Type: Free"),
         ("", "POI: nu", "its POI among the NormFactors"),
         ("", "Fixed: [{Name: lambda_cb, Value: 1}]", "no 'lambda_cb'"),
         ("", "Fixed: [{Name: ftag_*, Value: 0}]", "Fixed.0.Name"),
@@ -179,17 +216,23 @@ def test_a_pin_or_a_hold_that_reaches_nothing_is_reported(histograms, quick, ext
     assert any("closure_typo" in one for one in quick(histograms, configurations=folder).warnings)
 
 
-def test_names_that_cabinetry_would_confuse_are_refused(histograms, one_fit, fit_files):
+@pytest.mark.parametrize(
+    ("signal", "message"),
+    [("scaled_c", "two pairs make a_scaled_scaled_c"), ("c_modified", "cannot tell a_scaled_c")],
+)
+def test_names_that_cabinetry_would_confuse_are_refused(
+    histograms, one_fit, fit_files, signal, message
+):
     text = """
     General: {Measurement: own}
     Regions:
       - {Name: a, RegionPath: resolved/patterns, Filter: score < 0.6}
-      - {Name: a_b, RegionPath: resolved/patterns, Filter: score > 0.6}
+      - {Name: a_scaled, RegionPath: resolved/patterns, Filter: score > 0.6}
     Samples: [{Name: b_c, Filter: is_wcb}, {Name: c}]
     NormFactors: [{Name: mu, Samples: b_c}]
     """
-    with pytest.raises(ConfigError, match="two pairs make a_b_c"):
-        one_fit(histograms, "own", configurations=fit_files(own=text))
+    with pytest.raises(ConfigError, match=message):
+        one_fit(histograms, "own", configurations=fit_files(own=text.replace("b_c", signal)))
 
 
 def test_an_included_file_gives_its_poi_but_cannot_include_itself(fit_files):
@@ -211,10 +254,30 @@ def test_a_bom_crlf_and_other_letter_case_give_the_same_fits(fit_files):
     assert read_fit_files(fit_files(**texts)) == read_fit_files(None)
 
 
-def test_files_of_release_0_1_0_point_to_the_changelog(quick, tmp_path):
-    shutil.copy(Path(__file__).with_name("boosted_0_1_0.yml"), tmp_path)
-    with pytest.raises(ConfigError, match=r"boosted_0_1_0\.yml.*Upgrading from 0\.1\.0"):
-        read_fit_files(tmp_path)
-    old = AnalysisHistograms.load(Path(__file__).parents[1] / "data/release_0_1_0/histograms.zip")
-    with pytest.raises(ConfigError, match=r"Upgrading from 0\.1\.0"):
-        quick(old)
+def test_a_restated_process_keeps_its_place(histograms, one_fit, extended):
+    folder = extended("Samples: [{Name: hadronic_w, Label: Others, Filter: has_hadronic_w}]")
+    own, shipped = one_fit(histograms, "own", configurations=folder), one_fit(histograms, "boosted")
+    assert own.precision().total == shipped.precision().total
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [
+        "{Name: tops, Filter: tops == 2}",
+        "{Name: signal, Filter: is_wcb and extra_flavour == 0}",
+    ],
+)
+def test_signal_events_in_a_background_are_refused(one_fit, extended, samples):
+    more = replace(synthetic.RESOLVED[0], extra_flavour=5)
+    channel = synthetic.resolved(1000, processes=(*synthetic.RESOLVED, more))
+    folder = extended(f"Samples: [{samples}]", base="resolved")
+    with pytest.raises(ConfigError, match=r"the background \w+ takes signal events of ttbar_cb"):
+        one_fit(AnalysisHistograms({"resolved": channel}), "own", configurations=folder)
+
+
+def test_an_analysis_file_and_fit_file_with_a_shape_fit_still_run(histograms, quick, fit_files):
+    texts = {path.stem: path.read_text() for path in Path(bundled("fits")).glob("*.yml")}
+    texts["boosted"] += "    Slices: [boosted_slice_2]\n"
+    texts["model"] = texts["model"].replace("boosted_medium}", "[boosted_medium, boosted_slice_2]}")
+    results = quick(histograms, configurations=fit_files(**texts), Shape={"max_score_bins": 4})
+    assert (results.precision, results.shape_precision) == (quick(histograms).precision, {})

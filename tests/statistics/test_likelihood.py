@@ -24,7 +24,7 @@ def in_pyhfs_order(likelihood, model):
     return [likelihood.names.index(name) for name in model.config.par_names]
 
 
-@pytest.fixture(scope="module", params=["combined_3000_shape", "combined_140_measurement"])
+@pytest.fixture(scope="module", params=["combined_3000", "combined_140_measurement"])
 def both(studied, request):
     workspace = load(studied[1], request.param)
     return Likelihood(workspace), *cabinetry.model_utils.model_and_data(workspace), workspace

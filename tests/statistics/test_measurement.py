@@ -14,6 +14,8 @@ from vcb_coffea.histograms.channel import ChannelHistograms
 from vcb_coffea.histograms.layout import SIGNAL
 from vcb_coffea.histograms.store import AnalysisHistograms
 from vcb_coffea.statistics.binning.merging import merged_bins
+from vcb_coffea.statistics.inference.fit import run_fit
+from vcb_coffea.statistics.inference.minimise import minimise
 from vcb_coffea.statistics.inference.toys import run_toys
 from vcb_coffea.statistics.inputs import FitInputs
 from vcb_coffea.statistics.model.prediction import Prediction
@@ -60,6 +62,31 @@ def test_toys_cover_only_with_each_bins_own_error(combined, monkeypatch):
     monkeypatch.setattr(Prediction, "scale", scale)
     monkeypatch.setattr(Prediction, "own_variance", 25 * variance)
     assert run_toys("combined", combined, 1.0, Toys(count=100)).coverage < 0.55
+
+
+def test_the_datas_share_is_the_scatter_of_fits_to_fluctuated_data(combined):
+    likelihood, prediction = combined.likelihood, combined.prediction
+    counts = np.random.default_rng(1).poisson(prediction.asimov, (400, len(prediction.asimov)))
+    start = np.repeat(combined.best.points, len(counts), axis=0)
+    mu = minimise(likelihood, start, data=counts * prediction.scale).points[:, likelihood.poi]
+    precision = combined.precision()
+    assert precision.from_data == pytest.approx(mu.std() / 2, rel=0.1)
+    assert 1.2 * precision.stat < precision.from_data < precision.total / 1.3
+
+
+@pytest.mark.parametrize(("held", "value"), [("mu", 0.2), ("lambda_bc_3", -0.2)])
+def test_data_that_push_a_factor_to_its_bound_still_give_an_interval(
+    histograms, one_fit, extended, held, value
+):
+    folder = extended("NormFactors: [{Name: mu, Samples: signal, Bounds: [0.8, 50]}]")
+    prediction = one_fit(histograms, "own", configurations=folder).prediction
+    truth, data = prediction.model.nominal | {held: value}, np.zeros(len(prediction.asimov))
+    for template in prediction.templates:
+        data[prediction.regions[template.region]] += template.expected(truth)
+    found = run_fit("measurement", prediction, 0, np.maximum(data, 1).round()).measurement()
+    assert held in found["at_bounds"]
+    assert found["vcb"] < found["vcb_high"]
+    assert found["mu"] < found["mu_high"]
 
 
 def test_a_higher_floor_loosens_the_measurement_alone(histograms, one_fit, combined):

@@ -36,7 +36,7 @@ def test_a_deficit_and_no_events(histograms, quick):
     counts = {"boosted_signal": 0, "boosted_calibration": 0, "resolved_signal": 4000}
     observed = {"luminosity": 140, "counts": counts}
     boosted, resolved, combined = quick(histograms, thresholds=PINNED, observed=observed).observed
-    assert (boosted.status, boosted.vcb, combined.status) == ("failed", None, "absent")
+    assert (boosted.status, boosted.vcb, combined.status) == ("no_sensitivity", None, "absent")
     assert resolved.mu < 0
     assert resolved.vcb == resolved.vcb_low == 0
 
@@ -61,9 +61,9 @@ def with_data():
 
 def test_a_sample(with_data, quick):
     found = AnalysisHistograms({"boosted": with_data})
-    results = quick(found, observed={"luminosity": 140}, shape=ON, measurement=ON)
+    results = quick(found, observed={"luminosity": 140}, measurement=ON)
     fits = [one for one in results.observed if one.fit == "boosted"]
-    assert [one.kind for one in fits] == ["count", "shape", "measurement"]
+    assert [one.kind for one in fits] == ["count", "measurement"]
     for one in fits:
         assert one.mu == pytest.approx(3, abs=1.5 * (one.mu_high - one.mu_low))
         assert one.mu_low > 1

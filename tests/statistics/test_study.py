@@ -1,4 +1,4 @@
-"""The counting and shape fits, and what stands beside them."""
+"""The counting fits, and what stands beside them."""
 
 import json
 from dataclasses import replace
@@ -33,12 +33,10 @@ def changed(channel, change):
 def test_parts_add_up_and_every_bin_has_its_minimum(studied):
     results, _ = studied
     assert all("only the linear measure" in warning for warning in results.warnings)
-    for table in (results.precision, results.shape_precision, results.measurement):
+    for table in (results.precision, results.measurement):
         for one in (one for row in table.values() for one in row.values()):
             assert one.total == pytest.approx(np.linalg.norm([getattr(one, p) for p in PARTS]))
     assert min(one.effective_events for one in results.bins) >= 10
-    assert all(gain.shape < gain.count for gain in results.shape_gains)
-    assert len(results.shape_gains) == 9
 
 
 def test_curves_pass_through_the_quoted_numbers(studied):
@@ -105,10 +103,29 @@ def test_one_part_chooses_and_the_other_is_quoted(histograms, quick):
     )
 
 
-def test_injection_in_counts_and_shapes(histograms, quick):
+def test_the_cuts_are_the_best_on_the_papers_terms(quick):
+    """The simulation's error has no say: with a hundred times its variance, the cut stays."""
+
+    def noisier(name, histogram):
+        if "/direct/" in name:
+            histogram.view().variance *= 100
+
+    channel, settings = synthetic.resolved(), {"weighting": OFF, "min_effective_events": 0}
+    plain, noisy = (
+        quick(AnalysisHistograms({"resolved": one}), **settings)
+        for one in (channel, changed(channel, noisier))
+    )
+    assert plain.thresholds == noisy.thresholds
+    chosen, found = plain.precision["resolved"]["140"], AnalysisHistograms({"resolved": channel})
+    for cut in (0.6, 0.8):
+        pinned = quick(found, thresholds={"resolved_score": cut}, **settings)
+        assert chosen.as_in_paper < pinned.precision["resolved"]["140"].as_in_paper
+
+
+def test_injection_in_counts(histograms, quick):
     inject = {"vcb": 0.035, "lambda_bc": 0.8}
-    fits = quick(histograms, inject=inject, shape=ON).asimov
-    assert [one.vcb for one in fits] == pytest.approx([0.035] * 6, rel=1e-4)
+    fits = quick(histograms, inject=inject).asimov
+    assert [one.vcb for one in fits] == pytest.approx([0.035] * 3, rel=1e-4)
 
 
 def test_a_cut_between_edges_is_refused(histograms, quick):
@@ -183,7 +200,7 @@ class TestThinInputs:
             assert "no simulated signal" in table["resolved"]["140"].reason
 
     def test_no_channel_at_all(self, quick):
-        results = quick(AnalysisHistograms({}), shape=ON, measurement=ON)
+        results = quick(AnalysisHistograms({}), measurement=ON)
         assert {row["140"].status for row in results.measurement.values()} == {"absent"}
 
     def test_a_slice_with_no_event_in_a_bin_adds_an_uncertainty(self, quick):
@@ -221,7 +238,7 @@ class TestThinInputs:
     @pytest.mark.parametrize("events", [2, 10, 100])
     def test_few_events_of_both_signs_give_a_number_or_a_reason(self, quick, events):
         found = synthetic.analysis(events, negative=0.3)
-        results = quick(found, min_effective_events=0, shape=ON, measurement=ON, toys={"count": 20})
-        for table in (results.precision, results.shape_precision, results.measurement):
+        results = quick(found, min_effective_events=0, measurement=ON, toys={"count": 20})
+        for table in (results.precision, results.measurement):
             for one in (row["140"] for row in table.values()):
                 assert one.total > 0 if one.status == "ok" else one.reason and one.total is None

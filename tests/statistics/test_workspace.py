@@ -1,7 +1,9 @@
 """The written workspaces under the plain cabinetry and pyhf commands."""
 
 import json
+import re
 import shutil
+from collections import defaultdict
 
 import pytest
 import yaml
@@ -9,6 +11,8 @@ from cabinetry.cli import cabinetry
 from click.testing import CliRunner
 from pyhf.cli import cli as pyhf
 
+from vcb_coffea.config.fit import FitSettings
+from vcb_coffea.pipeline.paper import fit_paper
 from vcb_coffea.statistics.model.fit_inputs import write_inputs
 
 
@@ -25,7 +29,7 @@ def assert_rebuilt(out, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["boosted_140", "resolved_450", "combined_3000_shape", "combined_140_measurement"]
+    "name", ["boosted_140", "resolved_450", "combined_3000", "combined_140_measurement"]
 )
 def test_cabinetry_rebuilds_the_workspace(studied, tmp_path, monkeypatch, name):
     for part in ("workspaces", f"fit_inputs/{name}"):
@@ -58,8 +62,24 @@ def test_the_scales_turn_a_workspace_into_events(studied):
     bins = [one for one in results.bins if (one.fit, one.luminosity) == ("boosted", 140)]
     assert len(bins) == sum(map(len, data.values()))
     for one in bins:
-        events = data[one.region][one.number] / scales[one.region][one.number]
+        region = f"{one.region}_scaled"
+        events = data[region][one.number] / scales[region][one.number]
         assert events == pytest.approx(sum(one.yields.values()))
+
+
+def test_only_true_yields_keep_a_regions_plain_name(tmp_path):
+    fit_paper(tmp_path, FitSettings(luminosities=[140], toys={"count": 0}))
+    workspace = json.loads((tmp_path / "workspaces/resolved_140.json").read_text())
+    assert workspace["observations"] == [{"name": "resolved_signal", "data": [pytest.approx(63.7)]}]
+
+
+def test_two_fits_share_no_parameter_of_their_simulation(studied):
+    fits_of = defaultdict(set)
+    for path in (studied[1] / "workspaces").iterdir():
+        for name in re.findall(r'"(mc_stat\w*)"', path.read_text()):
+            fits_of[name].add(path.name.partition("_")[0])
+    assert len(set().union(*fits_of.values())) > 1
+    assert max(map(len, fits_of.values())) == 1
 
 
 @pytest.mark.parametrize(
@@ -67,7 +87,6 @@ def test_the_scales_turn_a_workspace_into_events(studied):
     [
         ("precision", "combined", "140"),
         ("precision", "boosted", "3000"),
-        ("shape_precision", "resolved", "450"),
         ("measurement", "boosted", "140"),
         ("measurement", "resolved", "3000"),
     ],
@@ -81,23 +100,13 @@ def test_cabinetry_gives_the_quoted_error(studied, plain_cabinetry, table, fit, 
     assert ends == pytest.approx((fitted.mu_low - 1, fitted.mu_high - 1), rel=0.02)
 
 
-def test_minos_stays_right_where_the_hessian_does_not(studied, plain_cabinetry):
-    """Bins without a floor that are known to under 1%, and many terms of 10% on them."""
-    results, out = studied
-    quoted = results.shape_precision["combined"]["3000"]
-    (fitted,) = (one for one in results.asimov if one.workspace == quoted.workspace)
-    error, ends = plain_cabinetry(out / quoted.workspace)
-    assert error == pytest.approx(2 * quoted.total, rel=0.25)
-    assert ends == pytest.approx((fitted.mu_low - 1, fitted.mu_high - 1), rel=0.02)
-
-
 def test_commands_run(studied, tmp_path):
     workspaces, figures = studied[1] / "workspaces", ("--figfolder", tmp_path)
     run(cabinetry, "ranking", workspaces / "resolved_140.json", *figures)
-    run(cabinetry, "scan", workspaces / "resolved_3000_shape.json", "mu", *figures)
+    run(cabinetry, "scan", workspaces / "resolved_3000.json", "mu", *figures)
     assert {path.name for path in tmp_path.iterdir()} == {"ranking.pdf", "scan_mu.pdf"}
     run(cabinetry, "data-mc", workspaces / "boosted_140_measurement.json", *figures)
-    assert len(list(tmp_path.glob("boosted_*_pre*.pdf"))) > 1
+    assert len(list(tmp_path.glob("boosted_*_scaled_pre*.pdf"))) > 1
     assert "_unitarity" not in (workspaces / "combined_140_measurement.json").read_text()
     fitted = json.loads(run(pyhf, "fit", workspaces / "combined_3000.json"))["mle_parameters"]
     assert [*fitted["mu"], *fitted["lambda_bc"]] == pytest.approx([1, 1], abs=1e-3)

@@ -1,6 +1,6 @@
 """The `fit:` section of the analysis file."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
@@ -15,6 +15,7 @@ def _in_inverse_fb(luminosity: float) -> float:
 
 Luminosity = Annotated[float, Field(ge=1e-3), AfterValidator(_in_inverse_fb)]
 Threshold = Annotated[float, Field(ge=0, lt=1)]
+ClosureForm = Literal["log", "sqrt", "linear"]
 Count = Annotated[int, Field(ge=0, le=10**12)]
 
 
@@ -38,6 +39,9 @@ class Weighting(Section):
     """A region whose closure test has a lower p-value uses direct tagging."""
     closure_precision: float = Field(default=0.05, ge=0.005, le=0.3)
     """The closure test takes enough signal-like events to test the weighting at least this well."""
+    closure_form: ClosureForm = "log"
+    """How a bias of the weighting may grow towards the most signal-like bins: as the logarithm of
+    their signal over background, as its square root, or as itself. The results give all three."""
 
 
 class MeasurementSettings(Section):
@@ -49,17 +53,6 @@ class MeasurementSettings(Section):
     """Most bins of classifier score in one region."""
     min_effective_events: float = Field(default=6, ge=0, le=1e9)
     """Fewest effective tuning events in the background of each bin that is chosen."""
-
-
-class Shape(Section):
-    """The fit of several bins, which is reported beside the count."""
-
-    enabled: bool = True
-    """Run the shape fits."""
-    max_score_bins: int = Field(default=6, ge=2, le=12)
-    """Most bins of classifier score in the resolved channel or in one slice of D_bc."""
-    max_d_bc_slices: int = Field(default=3, ge=1, le=3)
-    """Most slices of D_bc. Each has a free scale factor of its own."""
 
 
 class Injection(Section):
@@ -139,8 +132,6 @@ class FitSettings(Section):
     paper does, all that have a W candidate. The authors' ntuples allow only the second."""
     weighting: Weighting = Weighting()
     """Efficiency weighting."""
-    shape: Shape = Shape()
-    """The shape fits."""
     measurement: MeasurementSettings = MeasurementSettings()
     inject: Injection = Injection()
     """The truth of Asimov data and toys."""
@@ -151,6 +142,14 @@ class FitSettings(Section):
     configurations: str | None = None
     """A folder of your own [fit files](fits.md), as `vcb init` writes them. The default is the
     ones that ship with the package."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_shape(cls, data: Any) -> Any:
+        """Every analysis.resolved.yml that release 0.2.0 stored has this section."""
+        if not isinstance(data, dict):
+            return data
+        return {key: value for key, value in data.items() if str(key).strip().lower() != "shape"}
 
     @field_validator("luminosities")
     @classmethod

@@ -1,6 +1,7 @@
 """The files in fits/: cabinetry's sections and keys, and a few that say what to fill them with."""
 
 import posixpath
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 
@@ -9,12 +10,24 @@ from pydantic import Field, model_validator
 from vcb_coffea import files
 from vcb_coffea.config.base import OneOrMany, Section
 from vcb_coffea.config.conditions import Condition
-from vcb_coffea.errors import SEE_UPGRADING, ConfigError
+from vcb_coffea.errors import ConfigError
 from vcb_coffea.resources import bundled
 
 Method = Literal["measurement", "count"]
+METHODS: tuple[Method, ...] = ("count", "measurement")
 Identifier = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,59}$")]
 Patterns = Annotated[tuple[str, ...], OneOrMany]
+
+
+def refuse_repeated(names: Iterable[str], what: str, error: type[Exception] = ValueError) -> None:
+    """Names become those of files, and some disks ignore letter case."""
+    seen: dict[str, str] = {}
+    for name in names:
+        if (earlier := seen.get(name.casefold())) == name:
+            raise error(f"two {what} are named {name}")
+        if earlier is not None:
+            raise error(f"the {what} {earlier} and {name} differ only in letter case")
+        seen[name.casefold()] = name
 
 
 class FixedParameter(Section):
@@ -47,8 +60,8 @@ class GeneralSettings(Section):
 
 
 class RegionEntry(Section):
-    """Some bins of a processor's region. With `Thresholds` they belong to the counting and shape
-    fits, and otherwise to the measurement."""
+    """Some bins of a processor's region. With `Thresholds` they belong to the counting fit,
+    and otherwise to the measurement."""
 
     Name: Identifier
     RegionPath: Annotated[str, Field(pattern=r"^\w+/\w+$")]
@@ -70,7 +83,7 @@ class RegionEntry(Section):
     Calibration: Identifier | None = None
     """The name of a second region, of events that pass the first cut and fail the second."""
     Slices: tuple[Identifier, ...] = ()
-    """Names for the looser slices of the first axis that the shape fit may add."""
+    """Names of regions that no fit has any more, but which other entries may still name."""
     Premise: dict[str, Condition] = Field(default_factory=dict)
     """Kinds of event, by truth, whose efficiency for the first cut must not depend on the second
     axis. The results test that."""
@@ -82,6 +95,10 @@ class RegionEntry(Section):
     @property
     def region(self) -> str:
         return self.RegionPath.partition("/")[2]
+
+    @property
+    def path(self) -> tuple[str, str]:
+        return self.channel, self.region
 
     @property
     def method(self) -> Method:
@@ -103,7 +120,7 @@ class _Entry(Section):
     Filter: Condition | None = None
     """A condition on truth labels and on `sample`."""
     Only: Method | None = None
-    """Use it in the measurement alone, or in the counting and shape fits alone."""
+    """Use it in the measurement alone, or in the counting fit alone."""
 
 
 class SampleEntry(_Entry):
@@ -115,17 +132,24 @@ class SampleEntry(_Entry):
     """The samples with `role: search` that it is made of."""
 
 
+def _matches(name: str, patterns: tuple[str, ...]) -> bool:
+    return not patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
 class _Modifier(_Entry):
     Regions: Patterns = ()
     """The fit regions that it acts on, by name or by a pattern such as `boosted_*`."""
     Samples: Patterns = ()
     """The processes that it acts on."""
 
+    def reaches_region(self, region: str) -> bool:
+        return _matches(region, self.Regions)
+
+    def reaches_sample(self, sample: str) -> bool:
+        return _matches(sample, self.Samples)
+
     def reaches(self, region: str, sample: str) -> bool:
-        return all(
-            not patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
-            for name, patterns in ((region, self.Regions), (sample, self.Samples))
-        )
+        return self.reaches_region(region) and self.reaches_sample(sample)
 
 
 class Depletion(Section):
@@ -154,25 +178,52 @@ class NormFactorEntry(_Modifier):
 
 
 class Change(Section):
-    Normalization: Annotated[float, Field(gt=-1, lt=3)] | None = None
+    Normalization: float | None = None
     """The relative change, such as 0.05 or -0.05."""
 
 
-class SystematicEntry(_Modifier):
-    """A constrained rate, or a limit on where a variation of the histograms acts."""
+def _refuse_slips(rise: float, fall: float | None) -> None:
+    """Sizes that were meant as factors, as percentages or with the other sign."""
+    sizes, written = [rise] if fall is None else [rise, fall], "Up and Down are relative changes"
+    largest = max(sizes, key=abs)
+    if largest >= 3 or min(sizes) <= -1:
+        raise ValueError(f"{written}, between -1 and 3. For {largest:g}%, write {largest / 100:g}")
+    if (largest > 1 and min(sizes) >= 0) or (largest == 1 and 0.5 <= min(sizes) < 1):
+        meant = " and ".join(f"{size - 1:g}" for size in sizes)
+        raise ValueError(
+            f"{written}, and not factors: did you mean {meant}? To more than double a rate, "
+            "give the other side too, as a negative change"
+        )
+    if rise == fall != 0:
+        raise ValueError(
+            f"{written} with their signs, and both are {rise:g}: did you mean Down {-rise:g}? "
+            "Without Down, it is the mirror image of Up"
+        )
 
-    Type: Literal["Normalization", "NormPlusShape"] = "Normalization"
+
+class SystematicEntry(_Modifier):
+    """A constrained rate or free shape, or a limit on where a filled variation acts."""
+
+    Type: Literal["Normalization", "FreeShape", "NormPlusShape"] = "Normalization"
     Up: Change = Change()
     Down: Change = Change()
     """By default, the inverse of the factor that Up gives."""
+    CorrelationLength: Annotated[float, Field(ge=0.5, le=20)] = 2.0
+    """Of a FreeShape: the distance in ln(S/B) over which bins move together."""
     ModifierName: Identifier | None = None
     """The parameter's name, where several entries share one."""
 
     @model_validator(mode="after")
     def _has_a_size(self) -> Self:
-        is_rate = self.Type == "Normalization"
-        if is_rate == (self.Up.Normalization is None) or (not is_rate and self.Down != Change()):
-            raise ValueError("a Normalization, and no other Type, has `Up: {Normalization: size}`")
+        is_typed, rise = self.Type != "NormPlusShape", self.Up.Normalization
+        if is_typed == (rise is None) or (not is_typed and self.Down != Change()):
+            raise ValueError(
+                "a Normalization or FreeShape, and no other Type, has `Up: {Normalization: size}`"
+            )
+        if "CorrelationLength" in self.model_fields_set and self.Type != "FreeShape":
+            raise ValueError("CorrelationLength needs `Type: FreeShape`")
+        if rise is not None:
+            _refuse_slips(rise, self.Down.Normalization)
         return self
 
 
@@ -180,29 +231,20 @@ class FitFile(Section):
     """One fit."""
 
     Include: Patterns = ()
-    """Other fit files. Their Regions come before its own, and their other entries after. Its own
-    replace any of the same Name."""
+    """Other fit files. Their Regions come before its own, and their other entries after. One
+    of its own takes the place of any with the same Name."""
     General: GeneralSettings = GeneralSettings()
     Regions: tuple[RegionEntry, ...] = ()
     Samples: tuple[SampleEntry, ...] = ()
     NormFactors: tuple[NormFactorEntry, ...] = ()
     Systematics: tuple[SystematicEntry, ...] = ()
 
-    @model_validator(mode="before")
-    @classmethod
-    def _is_of_this_release(cls, data: Any) -> Any:
-        general = data.get("General") if isinstance(data, dict) else None
-        if isinstance(general, dict) and "HistogramFolder" in general:
-            raise ValueError(f"a fit file of release 0.1.0; {SEE_UPGRADING}")
-        return data
-
     @model_validator(mode="after")
     def _names_are_distinct(self) -> Self:
         for section in _LISTS:
-            names = [entry.Name for entry in getattr(self, section)]
-            if repeated := [name for name in names if names.count(name) > 1]:
-                raise ValueError(f"{section}: two are named {repeated[0]}")
-        if any(entry.Name == "data" for entry in self.Samples):
+            refuse_repeated((entry.Name for entry in getattr(self, section)), section)
+        refuse_repeated((held.Name for held in self.General.Fixed), "Fixed parameters")
+        if any(entry.Name.casefold() == "data" for entry in self.Samples):
             raise ValueError("Samples: the name `data` is kept for the observed events")
         return self
 
@@ -225,11 +267,13 @@ def _with_included(location: str, including: tuple[str, ...] = ()) -> FitFile:
         path = files.typed_path(name, posixpath.dirname(location))
         other, merged = _with_included(path, (*including, location)), {}
         for section in _LISTS:
-            named = {entry.Name for entry in getattr(own, section)}
-            added = (entry for entry in getattr(other, section) if entry.Name not in named)
+            restated = {entry.Name: entry for entry in getattr(own, section)}
+            included = tuple(restated.pop(entry.Name, entry) for entry in getattr(other, section))
             # The first of the Samples takes an event, and Exclusive looks at the Regions above.
-            both = getattr(own, section), tuple(added)
-            merged[section] = both[1] + both[0] if section == "Regions" else both[0] + both[1]
+            new = tuple(restated.values())
+            merged[section] = included + new if section == "Regions" else new + included
+            names = (entry.Name for entry in merged[section])
+            refuse_repeated(names, f"{section} of {location} and {name}", ConfigError)
         held = () if other.General.Measurement else other.General.Fixed
         fixed = {one.Name: one for one in (*held, *own.General.Fixed)}
         general: dict[str, Any] = {"Fixed": tuple(fixed.values())}
@@ -264,7 +308,7 @@ def read_fit_files(folder: files.Location | None) -> dict[str, FitFile]:
         fit = _with_included(location)
         if (title := fit.General.Measurement) is None:
             continue
-        if title in fits:
+        if title.casefold() in map(str.casefold, fits):
             raise ConfigError(f"{location}: another file's General.Measurement is also {title}")
         poi = next((entry for entry in fit.NormFactors if entry.Name == fit.General.POI), None)
         if not fit.Regions or poi is None:

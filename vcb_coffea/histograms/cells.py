@@ -5,12 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vcb_coffea.histograms.channel import ChannelHistograms
 from vcb_coffea.histograms.layout import (
     BACKGROUND,
+    FLAVOUR_TAG_PREFIX,
     METHODS,
     NOMINAL,
+    RESPONSE_PREFIX,
     SIGNAL,
     SPLITS,
     Array,
@@ -29,9 +32,14 @@ def effective_events(total: Array, variance: Array | float) -> Array:
         return np.where(total > 0, total**2 / variance, 0.0)
 
 
+def differ(varied: Array, nominal: Array) -> NDArray[np.bool_]:
+    """Whether they differ by more than rounding, anywhere along the last axis."""
+    return np.asarray((np.abs(varied - nominal) > 1e-10 * np.abs(nominal)).any(axis=-1))
+
+
 @dataclass(frozen=True)
 class Cells:
-    """Yields for 1/fb. Events that no fit tells apart are added up into one class."""
+    """Yields for 1/fb. Events that no fit and no systematic tells apart are one class."""
 
     layout: RegionLayout
     method: Method
@@ -42,6 +50,8 @@ class Cells:
     variations: list[str]
     values: Array
     """Class × variation × cell."""
+    squares: Array
+    """Class × cell: Σ w² of the nominal yields with direct tagging, and otherwise zero."""
     moments: dict[str, Array]
     """By group: the covariance of the nominal yields within each block, as block × cell × cell.
     With direct tagging it is diagonal, and given as block × cell."""
@@ -97,6 +107,7 @@ class SplitCells:
         return replace(
             tune,
             values=a * tune.values + b * quote.values,
+            squares=a**2 * tune.squares + b**2 * quote.squares,
             moments={g: a**2 * m + b**2 * quote.moments[g] for g, m in tune.moments.items()},
             slices={name: a * own + b * quote.slices[name] for name, own in tune.slices.items()},
         )
@@ -125,25 +136,31 @@ def read_cells(
     alternatives = channel.layout.alternatives
     variations = [*channel.layout.variations, *(f"{name}_up" for name in alternatives)]
     filled = len(channel.layout.variations)
-    classes: dict[Hashable, tuple[Labels, Array]] = {}
+    is_declared = [
+        not name.startswith((FLAVOUR_TAG_PREFIX, RESPONSE_PREFIX)) for name in variations
+    ]
+    shape = len(SPLITS), len(variations), layout.cells
+    classes: dict[Hashable, tuple[Labels, Array, Array]] = {}
     moments: dict[str, Array] = {}
 
-    def class_of(labels: Labels) -> Array:
-        key = group_of(labels, searched), distinguish(labels)
-        if key not in classes:
-            classes[key] = labels, np.zeros((len(SPLITS), len(variations), layout.cells))
-        return classes[key][1]
+    def add(labels: Labels, sums: Array, squares: Array) -> None:
+        # A systematic on some samples or some truth must not spread to the rest of their class.
+        moved_by = differ(sums[:, is_declared], sums[:, :1]).any(axis=0).tobytes()
+        key = group_of(labels, searched), distinguish(labels), moved_by
+        first, *earlier = classes.get(key, (labels, 0 * sums, 0 * squares))
+        classes[key] = first, earlier[0] + sums, earlier[1] + squares
 
     for column, (sample, replaced) in enumerate(alternatives.values(), filled):
-        for labels, values, _ in channel.parts(region, method, sample):
-            class_of(labels | {"sample": replaced})[:, column] += values[:, 0]
+        for labels, values, variances in channel.parts(region, method, sample):
+            sums = np.zeros(shape)
+            sums[:, column] = values[:, 0]
+            add(labels | {"sample": replaced}, sums, 0 * variances[:, 0])
     standing_in = [sample for sample, _ in alternatives.values()]
     for sample in (name for name in channel.samples if name not in standing_in):
-        stays = [sample != replaced for _, replaced in alternatives.values()]
+        stays = np.array([sample != replaced for _, replaced in alternatives.values()], bool)
         for labels, values, variances in channel.parts(region, method, sample):
-            sums, group = class_of(labels), group_of(labels, searched)
-            sums[:, :filled] += values
-            sums[:, filled:] += values[:, :1] * np.array(stays)[:, None]
+            add(labels, np.hstack([values, values[:, :1] * stays[:, None]]), variances[:, 0])
+            group = group_of(labels, searched)
             squares = variances[:, 0].reshape(len(SPLITS), layout.blocks, -1)
             moments[group] = moments.get(group, 0) + squares
     if method == "weighted":
@@ -154,9 +171,9 @@ def read_cells(
     if (by_slice := channel.entries.get(entry_name(region, "slices"))) is not None:
         yields = by_slice.values()[:, METHODS.index(method)].reshape(-1, len(SPLITS), layout.cells)
         slices = dict(zip(by_slice.axes["slice"], yields, strict=True))
-    labels_list = [labels for labels, _ in classes.values()]
-    shape = len(classes), len(SPLITS), len(variations), layout.cells
-    values = np.reshape([sums for _, sums in classes.values()], shape)
+    labels_list = [labels for labels, _, _ in classes.values()]
+    values = np.reshape([sums for _, sums, _ in classes.values()], (-1, *shape))
+    squares = np.reshape([own for _, _, own in classes.values()], (-1, len(SPLITS), layout.cells))
     tune, quote = (
         Cells(
             layout=layout,
@@ -165,6 +182,7 @@ def read_cells(
             groups=[group_of(labels, searched) for labels in labels_list],
             variations=variations,
             values=values[:, split],
+            squares=squares[:, split],
             moments={group: both[split] for group, both in moments.items()},
             slices={name: both[split] for name, both in slices.items()},
         )

@@ -4,12 +4,11 @@ import copy
 import zlib
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any
 
 import hist
 import numpy as np
 
-from vcb_coffea.errors import SEE_UPGRADING, VcbError
 from vcb_coffea.events.schema import CATEGORIES
 from vcb_coffea.histograms.layout import (
     FLAVOUR_TAG_PREFIX,
@@ -108,17 +107,12 @@ class ChannelHistograms(Mapping[str, hist.Hist]):
         return name in self._views or name in self.plain_names
 
     def __getitem__(self, name: str) -> hist.Hist:
-        if name in ("weighted_covariance", "weighted_toys") and name not in self.entries:
-            raise KeyError(f"only histograms of release 0.1.0 have {name}; {SEE_UPGRADING}")
         if name not in self._views:
             return self.entries[name]
         region, kind = self._views[name]
         if kind == "observed":
             return self.entries[entry_name(region, kind)]
         return self.by_sample(region, "direct" if kind == "direct" else "weighted")
-
-    def yields(self, *_: object, **__: object) -> NoReturn:
-        raise VcbError(f"ChannelHistograms.yields was removed; {SEE_UPGRADING}")
 
     def one_sample_at_a_time(self) -> Iterator[tuple[str, hist.Hist]]:
         """The same as `items`, but with a name repeated for each sample, which saves memory."""

@@ -36,6 +36,7 @@ SIGNAL, BACKGROUND = "signal", "background"
 NOMINAL = "nominal"
 FLAVOUR_TAG_PREFIX = "ftag_"
 RESPONSE_PREFIX = "response_"
+CLOSURE_PREFIX = "closure_"
 
 # On an axis that tells which events another channel may hold, two bins below those of D_bc.
 NO_CANDIDATE = -2.0

@@ -98,7 +98,7 @@ def fit_paper(out: Path, settings: FitSettings | None = None) -> Results:
     """The counting fits of the paper's yields, with their workspaces in `out`."""
     settings = settings or FitSettings()
     off = {"enabled": False}
-    fixed = {"thresholds": _THRESHOLDS, "shape": off, "measurement": off, "weighting": off}
+    fixed = {"thresholds": _THRESHOLDS, "measurement": off, "weighting": off}
     results = run_fits(
         paper_histograms(), FitSettings.model_validate(settings.model_dump() | fixed), out
     )

@@ -114,6 +114,7 @@ def plot_closure(results: Results) -> Figure | None:
     colours = process_colours(results)
     for axes, (name, tagging) in zip(every, tested.items(), strict=True):
         processes, most = list(dict.fromkeys(cell.process for cell in tagging.cells)), 1
+        spare = (colour for colour in ("k", *PALETTE) if colour not in colours.values())
         for index, process in enumerate(processes):
             cells = [cell for cell in tagging.cells if cell.process == process]
             aside = 0.12 * (index - (len(processes) - 1) / 2)
@@ -124,8 +125,8 @@ def plot_closure(results: Results) -> Figure | None:
             ]
             label, most = process_label(results, process), max(most, len(cells))
             places, ratios, errors = np.reshape(points, (-1, 3)).T
-            other = PALETTE[index % len(PALETTE)] if index else "k"
-            colour, text = colours.get(label, other), as_text(titled(label))
+            colour = colours.get(label) or next(spare, "k")
+            text = as_text(label if label != process else titled(label).replace("_", " "))
             axes.errorbar(places, ratios, errors, fmt="o", color=colour, label=text, ms=4)
         axes.axhline(1, color="k", linewidth=0.8)
         axes.set_title(as_text(f"{titled(name)}: p = {tagging.p_value:.2g}"))

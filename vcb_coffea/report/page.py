@@ -23,6 +23,7 @@ from vcb_coffea.report import (
 from vcb_coffea.report.distribution_plots import stack_figures
 from vcb_coffea.report.names import diagnosed_fit
 from vcb_coffea.report.style import Plot
+from vcb_coffea.report.variation_plots import variation_figures
 from vcb_coffea.results import summary
 from vcb_coffea.results.records import Measurement, Precision
 from vcb_coffea.results.results import PrecisionTable, Results
@@ -51,7 +52,13 @@ MAX_PROVENANCE_CHARACTERS = 100_000
 
 def plots(results: Results) -> dict[str, Plot]:
     """Every figure, by the name of its PDF file."""
-    return {**PLOTS, **stack_figures(results)}
+    return {**PLOTS, **stack_figures(results), **variation_figures(results)}
+
+
+def _in_report(results: Results) -> dict[str, Plot]:
+    """A systematic that reaches the fit as it was filled is drawn only on request."""
+    plain = {name for name, one in variation_figures(results).items() if not one.was_changed}
+    return {name: plot for name, plot in plots(results).items() if name not in plain}
 
 
 def tables(results: Results) -> dict[str, Table]:
@@ -70,6 +77,8 @@ def tables(results: Results) -> dict[str, Table]:
         result_tables.two_experiments(results),
         result_tables.curves(results),
         result_tables.parameters(results),
+        result_tables.declarations(results),
+        result_tables.closure_forms(results),
         result_tables.toys(results),
         result_tables.premise_shifts(results),
         input_tables.thresholds(results),
@@ -119,6 +128,7 @@ def write_report(results: Results, out: Path) -> None:
         tables={name: table for name, table in found.items() if table.rows},
         figures=_write_figures(results, out / "figures"),
         stacks=stack_figures(results),
+        variations=variation_figures(results),
         provenance={name: _shown(value) for name, value in results.provenance.items()},
     )
     (out / "report.html").write_text(page, encoding="utf-8")
@@ -143,7 +153,7 @@ def _write_figures(results: Results, folder: Path) -> dict[str, str]:
     # Without a salt, the names inside an SVG are random, and no two reports are the same.
     with warnings.catch_warnings(), matplotlib.rc_context({"svg.hashsalt": "vcb"}):
         warnings.filterwarnings("ignore", "Glyph .* missing")  # it is drawn as a box
-        for name, plot in plots(results).items():
+        for name, plot in _in_report(results).items():
             if (figure := plot(results)) is not None:
                 metadata = {"CreationDate": None, "Title": name, "Subject": caveats}
                 figure.savefig(folder / f"{name}.pdf", metadata=metadata)

@@ -23,7 +23,7 @@ def beside_paper(results: Results) -> Table:
         "The counting fits, with the paper's values in brackets",
         ["fit", "L (1/fb)", *PARTS[:4]],
         rows,
-        ["These totals leave out simulation statistics and the closure terms, as the paper's do."],
+        ["As in the paper, the totals and cuts ignore simulation statistics and closure terms."],
     )
 
 
@@ -84,6 +84,43 @@ def parameters(results: Results) -> Table:
         ["parameter", "value", "error", *impacts],
         [[p.name, round(p.value, 4) + 0.0, p.error, *(p.impacts or [None] * 4)] for p in found],
         unranked(results),
+    )
+
+
+def declarations(results: Results) -> Table:
+    """Only what did not reach a fit just as it was declared."""
+    rows: list[list[Cell]] = []
+    for own in results.declarations:
+        notes: list[str] = [*own.treatments] if own.status == "used" else [own.status]
+        if own.status == "used" and own.pruned_at:
+            notes.append(f"pruned at {', '.join(map(luminosity_key, own.pruned_at))}/fb")
+        rows += [[own.fit, own.kind, own.section, own.name, ", ".join(notes)]] if notes else []
+    return Table(
+        "declarations",
+        "What was smoothed, symmetrised, pruned or empty",
+        ["fit", "kind", "declared as", "name", "became"],
+        rows,
+        [
+            "Empty: it acts on no simulated event of that fit. Pruned: its effect is below 0.5% of "
+            "every bin's error. Symmetrised: where only one side moves or both go the same way, "
+            "the larger is mirrored. Bounded: a varied yield was empty or of the other sign."
+        ],
+    )
+
+
+def closure_forms(results: Results) -> Table:
+    entries = [(f, key, one) for f, row in results.measurement.items() for key, one in row.items()]
+    forms = list(dict.fromkeys(form for *_, one in entries for form in one.by_closure_form))
+    return Table(
+        "closure_forms",
+        "The measurement's total for each form of the closure test's tilt",
+        ["fit", "L (1/fb)", *forms],
+        [
+            [fit, key, *map(precision.by_closure_form.get, forms)]
+            for fit, key, precision in entries
+            if precision.by_closure_form
+        ],
+        ["A bias may grow as the logarithm of a bin's S/B, as its square root, or linearly."],
     )
 
 

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 Status = Literal["ok", "absent", "too_thin", "no_sensitivity", "failed"]
 Kind = Literal["count", "shape", "measurement"]
+Treatment = Literal["smoothed", "symmetrised", "bounded"]
 Stage = Literal["control", "prefit", "postfit", "background_only"]
 
 
@@ -32,6 +33,11 @@ class Precision(Outcome):
     without_mc_stat: float | None = None
     as_in_paper: float | None = None
     """The total with flavour tagging and λ alone."""
+    from_data: float | None = None
+    """How far the data's fluctuations scatter the result of the full fit. `stat` is smaller, as it
+    takes the background as known."""
+    by_closure_form: dict[str, float] = {}
+    """The total for each form that a bias of the efficiency weighting may be given."""
 
 
 class Measurement(Outcome):
@@ -50,6 +56,8 @@ class Measurement(Outcome):
     vcb_without_lambda: float | None = None
     """The best fit with the D_bc scale factors held at 1."""
     goodness_of_fit: float | None = None
+    at_bounds: list[str] = []
+    """The parameters whose best value is at an end of their range."""
 
 
 class Limit(Outcome):
@@ -99,6 +107,40 @@ class BinYields(Record):
     simulation_error: float
     effective_events: float | None
     """In the background. None where the yields have no simulation error."""
+
+
+class Declaration(Record):
+    """What became of a systematic, a free factor, a process or a region in one fit."""
+
+    name: str
+    section: Literal["systematic", "factor", "process", "region"]
+    fit: str
+    kind: Kind
+    status: Literal["used", "pruned", "empty"]
+    """`empty` acts on no simulated event of the fit. `pruned` does, but too little to matter."""
+    pruned_at: list[float] = []
+    """Luminosities."""
+    treatments: list[Treatment] = []
+
+
+class ProcessVariation(Record):
+    """Factors on a process's yield in each bin. The raw ones are given where they differ."""
+
+    up: list[float]
+    down: list[float]
+    raw_up: list[float] | None = None
+    raw_down: list[float] | None = None
+
+
+class Variation(Record):
+    """One parameter's effect on the processes that it moves."""
+
+    parameter: str
+    fit: str
+    kind: Kind
+    regions: dict[str, int]
+    """With how many bins each has."""
+    processes: dict[str, ProcessVariation]
 
 
 class Curve(Record):

@@ -34,6 +34,7 @@ class Results(BaseModel):
     measurement: PrecisionTable = {}
     precision: PrecisionTable
     shape_precision: PrecisionTable = {}
+    """Only results stored by release 0.2.0 or earlier have this, and `shape_gains`."""
     limits: dict[str, dict[str, records.Limit]] = {}
     """By the point of the scan, such as a mass, and then by luminosity."""
     scan: records.Scan | None = None
@@ -53,6 +54,8 @@ class Results(BaseModel):
     thresholds: dict[str, dict[str, float]] = {}
     quoted_on: dict[str, str] = {}
     bins: list[records.BinYields] = []
+    declarations: list[records.Declaration] = []
+    variations: list[records.Variation] = []
     curves: list[records.Curve] = []
     two_experiments: list[records.TwoExperiments] = []
     shape_gains: list[records.ShapeGain] = []

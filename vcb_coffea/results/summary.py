@@ -51,13 +51,25 @@ def by_kind(results: Results) -> dict[Kind, PrecisionTable]:
 
 def measurement(results: Results) -> Table:
     title = f"{_TITLE}: the measurement"
-    note = "as_in_paper is the same fit with only the paper's systematics: flavour tagging and λ."
-    table = _precision("measurement", title, results.measurement, "as_in_paper")
-    return replace(table, notes=[note])
+    if not any(one.from_data for row in results.measurement.values() for one in row.values()):
+        return _precision("measurement", title, results.measurement, "as_in_paper")
+    table = _precision("measurement", title, results.measurement, "from_data")
+    notes = [
+        "from_data is the scatter of this fit's result from the data's fluctuations alone. stat is "
+        "smaller, as it takes the background as known."
+    ]
+    for fit, row in list(results.measurement.items())[-1:]:
+        forms = {key: one.by_closure_form.values() for key, one in row.items()}
+        if spans := [f"{min(t):.3f} to {max(t):.3f} at {key}/fb" for key, t in forms.items() if t]:
+            notes.append(f"Over the closure term's forms, the {fit} total is {', '.join(spans)}.")
+    return replace(table, notes=notes)
 
 
 def precision(results: Results) -> Table:
-    return _precision("precision", f"{_TITLE}: the paper's counting fits", results.precision)
+    title = f"{_TITLE}: the paper's counting fits"
+    note = "The cuts are chosen for as_in_paper, which has only the paper's systematics."
+    table = _precision("precision", title, results.precision, "as_in_paper")
+    return replace(table, notes=[note] if "as_in_paper" in table.columns else [])
 
 
 def shape_precision(results: Results) -> Table:
@@ -66,7 +78,12 @@ def shape_precision(results: Results) -> Table:
 
 def _precision(name: str, title: str, table: PrecisionTable, *more: str) -> Table:
     entries = [(fit, key, one) for fit, row in table.items() for key, one in row.items()]
-    parts = [*(PARTS if any(one.other_syst for _, _, one in entries) else PARTS[:-1]), *more]
+    parts = list(PARTS if any(one.other_syst for _, _, one in entries) else PARTS[:-1])
+    parts += [
+        part
+        for part in more
+        if any(getattr(one, part) not in (None, one.total) for *_, one in entries)
+    ]
     rows: list[list[Cell]] = [
         [fit, key, STATUS.get(one.status, one.total), *(getattr(one, part) for part in parts[1:])]
         for fit, key, one in entries

@@ -2,18 +2,24 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cache, partial
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from vcb_coffea.config.fit import FitSettings
+from vcb_coffea.config.fit import ClosureForm, FitSettings
 from vcb_coffea.config.fit_file import FitFile, Method, RegionEntry
 from vcb_coffea.config.systematics import Systematic
 from vcb_coffea.errors import ConfigError
 from vcb_coffea.histograms.cells import Split, SplitCells, read_cells
 from vcb_coffea.histograms.channel import ChannelHistograms
-from vcb_coffea.histograms.layout import OUTSIDE_WINDOW, SIGNAL, Array, Labels
+from vcb_coffea.histograms.layout import (
+    CLOSURE_PREFIX,
+    METHODS,
+    OUTSIDE_WINDOW,
+    SIGNAL,
+    Array,
+    Labels,
+)
 from vcb_coffea.histograms.store import AnalysisHistograms
 from vcb_coffea.results.records import Kind, Tagging
 from vcb_coffea.statistics.binning.axes import axis_of, filtered_cells
@@ -22,8 +28,9 @@ from vcb_coffea.statistics.binning.thresholds import ThresholdSearch
 from vcb_coffea.statistics.inference.fit import NoResult
 from vcb_coffea.statistics.model.binned import Bin, Binned, Mask, SliceSize
 from vcb_coffea.statistics.model.model import Model
-from vcb_coffea.statistics.model.validation import check_fit_files
-from vcb_coffea.statistics.studies.closure import closure_test, with_biases
+from vcb_coffea.statistics.model.sharing import Used, refuse_sharing
+from vcb_coffea.statistics.model.validation import blaming, check_fit_files, refuse_lost_signal
+from vcb_coffea.statistics.studies.closure import Bias, as_variations, closure_test
 
 
 def method_of(kind: Kind) -> Method:
@@ -71,14 +78,15 @@ class FitInputs:
             for name, file in files.items()
             for method in ("count", "measurement")
         }
-        layouts = {name: channel.layout for name, channel in histograms.channels.items()}
-        check_fit_files(files, layouts, histograms.absent, systematics)
+        self._layouts = {name: channel.layout for name, channel in histograms.channels.items()}
+        check_fit_files(files, self._layouts, histograms.absent, systematics)
         cuts = {cut for f in files.values() for one in f.Regions for cut in one.Thresholds.values()}
         if unused := set(settings.thresholds.model_dump(exclude_none=True)) - cuts:
             raise ConfigError(f"fit.thresholds.{min(unused)}: no fit file has it in its Thresholds")
         self.tagging: dict[str, Tagging] = {}
         """By channel for its first region, and as `channel/region` for any other."""
         self.read, self.cells = cache(self._read), cache(self._cells)
+        self._biases: dict[tuple[str, str], list[Bias]] = {}
         self._searches: dict[Hashable, ThresholdSearch] = {}
         self._binned: dict[Hashable, Binned] = {}
         self._merged: dict[Hashable, list[Bin]] = {}
@@ -92,12 +100,22 @@ class FitInputs:
     def _distinguish(self, channel: str, labels: Labels) -> Hashable:
         return tuple(model.distinguish(labels) for model in self._models_of(channel))
 
-    def _read(self, channel: str, region: str, weighted: bool) -> SplitCells:
-        histograms, distinguish = (
-            self.histograms.channels[channel],
-            partial(self._distinguish, channel),
+    def _process_of(self, channel: str, region: str, labels: Labels) -> str:
+        """Its name in each fit of this region, where those differ."""
+        names = (
+            model.sample_of(labels)
+            for model in reversed(self._models_of(channel))
+            if any(e.path == (channel, region) for e in model.file.regions_of(model.method))
         )
-        return read_cells(histograms, region, "weighted" if weighted else "direct", distinguish)
+        return "_".join(dict.fromkeys(filter(None, names)))
+
+    def _read(self, channel: str, region: str, weighted: bool) -> SplitCells:
+        histograms, method = self.histograms.channels[channel], METHODS[weighted]
+        cells = read_cells(histograms, region, method, partial(self._distinguish, channel))
+        for model in self._models_of(channel):
+            if model.file.regions_of(model.method):
+                refuse_lost_signal(model, cells.tune)
+        return cells
 
     def _cells(self, channel: str, region: str) -> SplitCells:
         """By efficiency weighting where that passes its closure test, or else by direct tagging."""
@@ -114,11 +132,13 @@ class FitInputs:
         if self.settings.weighting.enabled and histograms.layout.regions[region].is_weighted:
             weighted, settings = self.read(channel, region, True), self.settings.weighting
             sought = {group for model in self._models_of(channel) for group in model.sought}
+            process_of = partial(self._process_of, channel, region)
             self.tagging[name], biases = closure_test(
-                histograms, region, direct, weighted, settings, sought or {SIGNAL}
+                histograms, region, direct, weighted, settings, sought or {SIGNAL}, process_of
             )
             if biases:
-                return with_biases(weighted, biases, f"closure_{channel}_{region}")
+                self._biases[channel, region] = biases
+                return weighted
         return direct
 
     def _allowed(self, entry: RegionEntry, cells: SplitCells, earlier: Sequence[Binned]) -> Mask:
@@ -158,14 +178,25 @@ class FitInputs:
         return self._merged[key]
 
     def in_bins(
-        self, model: Model, entry: RegionEntry, split: Split, bins: Sequence[Bin]
+        self,
+        model: Model,
+        entry: RegionEntry,
+        split: Split,
+        bins: Sequence[Bin],
+        closure_form: ClosureForm | None = None,
     ) -> Binned:
         key = _treatment(model, entry), split, *((one.region, one.cells.tobytes()) for one in bins)
+        cells, form = self.cells(*entry.path), closure_form or self.settings.weighting.closure_form
         if key not in self._binned:
             sizes = slice_sizes(self.histograms.channels[entry.channel])
-            cells = self.cells(entry.channel, entry.region)
             self._binned[key] = Binned.of(model, entry, cells, split, bins, sizes)
-        return self._binned[key]
+        if entry.path not in self._biases:
+            return self._binned[key]
+        if (key, form) not in self._binned:
+            prefix = CLOSURE_PREFIX + "_".join(entry.path)
+            biased = as_variations(cells.of(split), self._biases[entry.path], form, prefix)
+            self._binned[key, form] = self._binned[key].with_closure_terms(model, biased)
+        return self._binned[key, form]
 
     def parts(
         self,
@@ -173,7 +204,7 @@ class FitInputs:
         kind: Kind,
         luminosity: float,
         flavour_tag_scale: float = 1.0,
-        on_quoted_events: bool = False,
+        closure_form: ClosureForm | None = None,
     ) -> list[Binned]:
         """A fit's entries, in their bins. Raises `NoResult`."""
         model = self.models[fit, method_of(kind)]
@@ -184,19 +215,25 @@ class FitInputs:
             split: Split = "quote"
             if kind == "measurement":
                 bins = self._measured_bins(model, entry, allowed)
-            elif kind == "shape":
-                bins = self._search(model, entry, allowed).shape(luminosity)
             else:
                 search = self._search(model, entry, allowed)
-                bins = search.count(luminosity, flavour_tag_scale)
-                split = split if on_quoted_events else search.split
+                bins, split = search.count(luminosity, flavour_tag_scale), search.split
             if bins:
-                part = self.in_bins(model, entry, split, bins)
+                part = self.in_bins(model, entry, split, bins, closure_form)
                 found.append(part.with_flavour_tag_scaled(flavour_tag_scale))
         if not found:
             least = self.settings.min_effective_events
             raise NoResult("too_thin", f"no region has {least:g} effective background events")
-        self._refuse_shared_events(fit, found)
+        used = [
+            Used(
+                part.entry,
+                self._layouts[part.entry.channel],
+                np.any([b.cells for b in part.bins], axis=0),
+            )
+            for part in found
+        ]
+        with blaming(fit):
+            refuse_sharing(self.histograms, used)
         return found
 
     def _require_signals(self, model: Model, entry: RegionEntry) -> None:
@@ -206,19 +243,6 @@ class FitInputs:
                 f"the {model.name} fit: {name} has no events for the {entry.channel} channel; "
                 f"add them, or take {entry.Name} out of this fit"
             )
-
-    def _refuse_shared_events(self, fit: str, parts: Sequence[Binned]) -> None:
-        used = [np.any([one.cells for one in part.bins], axis=0) for part in parts]
-        paths = [f"{part.entry.channel}/{part.entry.region}" for part in parts]
-        for a, b in combinations(sorted(range(len(parts)), key=paths.__getitem__), 2):
-            pairs = self.histograms.shared_events.get(f"{paths[a]} {paths[b]}", [])
-            if paths[a] == paths[b]:
-                pairs = [(cell, cell) for cell in np.flatnonzero(used[a]).tolist()]
-            if any(used[a][one] and used[b][other] for one, other in pairs):
-                raise ConfigError(
-                    f"the {fit} fit: {parts[a].entry.Name} and {parts[b].entry.Name} share events, "
-                    "which would count twice. Make their cuts or Filters exclusive."
-                )
 
     def observed(self, parts: Sequence[Binned]) -> Array:
         """The data in each bin, which are NaN where it is blind."""

@@ -15,6 +15,7 @@ from vcb_coffea.statistics.inputs import FitInputs, method_of
 from vcb_coffea.statistics.model.validation import GENERATED
 from vcb_coffea.statistics.studies import distributions, projections
 from vcb_coffea.statistics.studies.counts import count_summaries, thresholds_of
+from vcb_coffea.statistics.studies.declarations import declarations, unused_warnings, variations
 from vcb_coffea.statistics.studies.expected import ExpectedFits
 from vcb_coffea.statistics.studies.fitter import Fitter
 from vcb_coffea.statistics.studies.observed import ObservedFits, fit_observed
@@ -43,6 +44,12 @@ def run_fits(
     counts = expected.quoted["count"]
     bins = sorted(fitter.bins.values(), key=lambda b: (fitter.kinds.index(b.kind), b.luminosity))
     beside, warnings = count_summaries(inputs, counts)
+    fullest_first = sorted(
+        fitter.predictions.values(),
+        key=lambda own: (own[0].model.method == "count", -len(own[0].parts)),
+    )
+    declared = [d for own in fitter.predictions.values() for d in declarations(inputs, own)]
+    warnings += unused_warnings(inputs, declared)
     return Results(
         luminosities=list(settings.luminosities),
         vcb_sm=settings.vcb_sm,
@@ -51,7 +58,6 @@ def run_fits(
             "lambda_bc": settings.inject.lambda_bc,
         },
         precision=expected.tables["count"],
-        shape_precision=expected.tables["shape"],
         measurement=expected.tables["measurement"],
         limits=searches.limits,
         scan=searches.scan,
@@ -61,9 +67,10 @@ def run_fits(
         asimov=expected.measurements,
         thresholds=thresholds_of(inputs, bins),
         bins=bins,
+        declarations=declared,
+        variations=list(variations([own[0] for own in fullest_first])),
         curves=list(expected.curves()),
         two_experiments=[projections.two_experiments(n, f[-1]) for n, f in counts.items()],
-        shape_gains=list(expected.shape_gains()),
         premise_shifts=[s for n, f in counts.items() for s in projections.premise_shifts(n, f[-1])],
         diagnostics=_diagnostics(fitter, expected, observed),
         toys=list(expected.toys()),
@@ -73,7 +80,7 @@ def run_fits(
         ],
         labels={one.Name: one.Label or one.Name for f in files.values() for one in f.Samples},
         tagging=inputs.tagging,
-        warnings=[*warnings, *_warnings(inputs, expected), *fitter.warnings],
+        warnings=[*warnings, *_warnings(inputs, expected, observed), *fitter.warnings],
         **beside,
     )
 
@@ -117,7 +124,12 @@ def _diagnostics(
     return None
 
 
-def _warnings(inputs: FitInputs, expected: ExpectedFits) -> Iterator[str]:
+def _warnings(inputs: FitInputs, expected: ExpectedFits, observed: ObservedFits) -> Iterator[str]:
+    for result in (one for one in observed.measurements if one.at_bounds):
+        yield (
+            f"The {result.fit} {result.kind} of the data ends with {', '.join(result.at_bounds)} "
+            "at a bound. Its interval is that of the likelihood within the Bounds."
+        )
     for name, regions in inputs.left_out.items():
         yield (
             f"The {name} measurement leaves out {', '.join(sorted(regions))}, for too few "

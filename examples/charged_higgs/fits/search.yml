@@ -17,5 +17,6 @@ NormFactors:
   - {Name: lambda_bc_3, Samples: *b_and_c, Regions: boosted_loose}
 
 Systematics:
+  - {Name: signal_acceptance, Samples: [hplus, signal], Up: {Normalization: 0.03}}
   - {Name: d_bc_signal, Samples: [hplus, signal], Regions: [boosted_tight, boosted_medium, boosted_loose], Up: {Normalization: 0.05}}
   - {Name: d_bc_sideband, Samples: *b_and_c, Regions: boosted_sideband, Up: {Normalization: 0.5}}

@@ -16,4 +16,6 @@ NormFactors:
   - {Name: norm_ttb, Samples: ttb}
 
 Systematics:
+  - {Name: ttb_shape, Type: FreeShape, Samples: ttb, Up: {Normalization: 0.1}}
+  - {Name: signal_acceptance, Samples: signal, Up: {Normalization: 0.03}}
   - {Name: rate_single_top, Samples: single_top, Up: {Normalization: 0.1}}

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from vcb_coffea.histograms.cells import Cells, effective_events
 from vcb_coffea.histograms.layout import FLAVOUR_TAG_PREFIX, Array
-from vcb_coffea.statistics.model.binned import response_shifts, used_groups
+from vcb_coffea.statistics.model.binned import used_groups
 from vcb_coffea.statistics.model.model import Model
 from vcb_coffea.statistics.model.templates import linearised, make_templates
 
@@ -31,14 +31,13 @@ class Grid:
         model: The fit.
         cells: The events.
         plane: Bins of the first axis × bins of the second × cells.
-        regions: The fit regions that a candidate's bins can be in.
+        regions: The fit region of each of a candidate's bins.
     """
 
     def __init__(self, model: Model, cells: Cells, plane: Array, regions: Sequence[str]) -> None:
         self._model, self._cells, self._regions = model, cells, regions
         self._plane, self._members = plane.shape[:2], plane.reshape(-1, plane.shape[-1])
         signal, others = used_groups(model, cells)
-        self._groups = sorted({*signal, *others})
         self._yields = self._table(np.array([cells.total(*signal), cells.total(*others)]))
         self._signal, self._background = (
             _tail_sums(
@@ -85,51 +84,41 @@ class Grid:
         return np.asarray((yields.sum(axis=2) > 0).all(axis=1) & (yields[..., 0].sum(axis=1) > 0))
 
     def _linear_terms(self) -> tuple[Array, list[str], list[str]]:
-        """Region × corner × (total, each free factor, each systematic, each replica)."""
+        """Region × corner × (total, each free factor, each systematic)."""
         if self._terms is None:
             model, cells, size = self._model, self._cells, self._cells.layout.cells
+            places = dict.fromkeys(self._regions, slice(size))
+            templates = make_templates(model, places, cells, None)
             each = [
-                linearised(model, make_templates(model, r, cells, None), {r: slice(size)}, size)
-                for r in self._regions
+                linearised(model, [t for t in templates if t.region == region], places, size)
+                for region in self._regions
             ]
             factors = list(dict.fromkeys([model.poi, *(n for one in each for n in one.slopes)]))
             shifts = list(dict.fromkeys(name for one in each for name in one.shifts))
-            response, nothing = response_shifts(cells, self._groups), np.zeros(size)
+            nothing = np.zeros(size)
             rows = [
                 [
                     one.total,
                     *(one.slopes.get(name, nothing) for name in factors),
                     *(one.shifts.get(name, nothing) for name in shifts),
-                    *response,
                 ]
                 for one in each
             ]
             self._terms = np.array([self._table(np.array(own)) for own in rows]), factors, shifts
         return self._terms
 
-    def error(
-        self,
-        boxes: Boxes,
-        regions: NDArray[np.int64],
-        luminosity: float,
-        flavour_tag_scale: float = 1.0,
-        simulation_scale: float = 1.0,
-    ) -> Array:
+    def error(self, boxes: Boxes, luminosity: float, flavour_tag_scale: float = 1.0) -> Array:
         """Each candidate's uncertainty on the measured factor; infinite where it has none.
 
-        This is the workspace's Fisher matrix, with the constrained parameters folded into the
-        covariance of the bins. `regions` says which of the fit regions each bin is in.
+        This is the workspace's Fisher matrix without the simulation's error, and with the
+        constrained parameters folded into the covariance of the bins.
         """
         (table, factors, names), corners = self._linear_terms(), self._corners(boxes)
-        terms = self._sum(table[regions[..., None], corners]) * luminosity
+        terms = self._sum(table[np.arange(len(table))[:, None], corners]) * luminosity
         total, slopes, shifts = np.split(terms, [1, 1 + len(factors)], axis=2)
-        scales = [flavour_tag_scale if n.startswith(FLAVOUR_TAG_PREFIX) else 1.0 for n in names]
-        shifts *= scales + [simulation_scale**0.5] * (shifts.shape[2] - len(names))
-        pairs = corners[:, :, None], corners[:, None]
-        simulation = sum(self._covariance(t, *pairs) for t in (self._signal, self._background))
-        covariance = simulation_scale * luminosity**2 * simulation + shifts @ shifts.swapaxes(1, 2)
+        shifts *= [flavour_tag_scale if n.startswith(FLAVOUR_TAG_PREFIX) else 1.0 for n in names]
         own = np.where(total > 0, total + (self._model.floor * total) ** 2, 1)
-        covariance += own * np.eye(boxes.shape[1])
+        covariance = shifts @ shifts.swapaxes(1, 2) + own * np.eye(boxes.shape[1])
 
         fisher = slopes.swapaxes(1, 2) @ np.linalg.solve(covariance, slopes)
         ridge = 1e-12 * np.diagonal(fisher, axis1=1, axis2=2) + 1e-30

@@ -17,7 +17,7 @@ def diagnose(fit: Fit) -> Diagnostics:
     covariance = best_covariance(likelihood, fit.best)
     errors = np.sqrt(np.diag(covariance))
     scale = np.where(errors > 0, errors, 1)
-    impacts = _impacts(fit, errors)
+    impacts = _impacts(fit, covariance)
 
     reach = best[poi] + 2.2 * errors[poi] * np.array([-1, 1])
     low, high = reach.clip(likelihood.lower[poi], likelihood.upper[poi])
@@ -39,18 +39,26 @@ def diagnose(fit: Fit) -> Diagnostics:
     )
 
 
-def _impacts(fit: Fit, postfit: Array) -> dict[int, Impacts | None]:
+def _impacts(fit: Fit, covariance: Array) -> dict[int, Impacts | None]:
     """How far mu moves with each parameter held one sigma from its best value."""
     likelihood, best = fit.likelihood, fit.best.points[0]
     ranked = [i for i in np.flatnonzero(~likelihood.fixed).tolist() if i != likelihood.poi]
-    prefit = np.sqrt(likelihood.prior)
+    prefit, postfit = np.sqrt(likelihood.prior), np.sqrt(np.diag(covariance))
     found: dict[int, Impacts | None] = {}
     for first in range(0, len(ranked), BATCH // 4):
         some = ranked[first : first + BATCH // 4]
         moved = np.repeat(np.eye(len(best), dtype=bool)[some], 4, axis=0)
         steps = np.stack([prefit, -prefit, postfit, -postfit], axis=1)[some].reshape(-1, 1)
-        start = (best + moved * steps).clip(likelihood.lower, likelihood.upper)
-        minima = minimise(likelihood, start, likelihood.fixed | moved)
+        held = likelihood.fixed | moved
+        # The covariance says where the others go, which leaves few steps unless that is too far.
+        along = np.repeat(covariance[some] / postfit[some, None] ** 2, 4, axis=0)
+        starts = [
+            (best + way * steps).clip(likelihood.lower, likelihood.upper) for way in (along, moved)
+        ]
+        minima = minimise(likelihood, starts[0], held)
+        if (failed := ~minima.converged).any():
+            again = minimise(likelihood, starts[1][failed], held[failed])
+            minima.points[failed], minima.converged[failed] = again.points, again.converged
         shifts = (minima.points[:, likelihood.poi] - best[likelihood.poi]).reshape(-1, 4).tolist()
         valid = map(all, minima.converged.reshape(-1, 4))
         found |= {

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from vcb_coffea.statistics.inference.minimise import (
     FitError,
     Mask,
     Minima,
+    at_bounds,
     best_covariance,
     best_fit,
     interval,
@@ -89,6 +91,7 @@ class Fit:
             "lambda_bc": self.values.get("lambda_bc"),
             "vcb_without_lambda": self.vcb(held.points[0, likelihood.poi]) if has_held else None,
             "goodness_of_fit": goodness_of_fit(likelihood, self.best, likelihood.fixed),
+            "at_bounds": list(compress(likelihood.names, at_bounds(likelihood, self.best))),
         }
 
 
@@ -141,9 +144,8 @@ def run_fit(
         raise NoResult("too_thin", reason + _without_simulation(likelihood, prediction), path)
     try:
         best = best_fit(likelihood)
-        point = best.points[0]
-        outside = ~likelihood.fixed & ((point <= likelihood.lower) | (point >= likelihood.upper))
-        if outside.any():
+        # Data may end a fit at a bound and still give an interval. The expectation may not.
+        if observed is None and (outside := at_bounds(likelihood, best)).any():
             raise FitError(f"{likelihood.names[outside.argmax()]} is at its bound")
         if best_covariance(likelihood, best)[likelihood.poi, likelihood.poi] > MAX_MU_ERROR**2:
             reason = f"the error on mu is above {MAX_MU_ERROR}"

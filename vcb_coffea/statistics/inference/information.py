@@ -52,12 +52,23 @@ class Information:
         members[self.likelihood.poi] = False
         return members
 
+    def _variance(self, *frozen: str) -> Array:
+        kept = [variance for name, variance in self.variances.items() if name not in frozen]
+        return np.asarray(np.sum(kept, axis=0))
+
+    def _covariance(self, *frozen: str) -> Array:
+        fisher = self.slopes.T / self._variance(*frozen) @ self.slopes + np.diag(self.prior)
+        return covariance(fisher, ~(self.likelihood.fixed | self._members(*frozen)))
+
     def error(self, *frozen: str) -> float:
         """The relative uncertainty on |Vcb|, with some components frozen."""
-        variance = np.sum([v for name, v in self.variances.items() if name not in frozen], axis=0)
-        fisher = self.slopes.T / variance @ self.slopes + np.diag(self.prior)
-        free, poi = ~(self.likelihood.fixed | self._members(*frozen)), self.likelihood.poi
-        return float(np.sqrt(covariance(fisher, free)[poi, poi]) / (2 * self.mu))
+        poi = self.likelihood.poi
+        return float(np.sqrt(self._covariance(*frozen)[poi, poi]) / (2 * self.mu))
+
+    def from_data(self) -> float:
+        """The scatter of the full fit's result if nothing but the data fluctuates."""
+        weights = self.slopes @ self._covariance()[self.likelihood.poi] / self._variance()
+        return float(np.sqrt(weights**2 @ self.variances["stat"]) / (2 * self.mu))
 
     def breakdown(self) -> dict[str, float]:
         errors = np.array([self.error(*COMPONENTS[:n]) for n in range(len(COMPONENTS) + 1)])
@@ -67,6 +78,7 @@ class Information:
             "without_mc_stat": errors[1],
             "as_in_paper": errors[2],
             "stat": errors[-1],
+            "from_data": self.from_data(),
         }
 
     def with_more_data(self, factor: float) -> Self:

@@ -114,7 +114,8 @@ class Likelihood:
         return dict(zip(channel.samples, channel.expected(point[None], unused)[0], strict=True))
 
     def evaluate(self, points: Array, data: Array, centres: Array) -> tuple[Array, Array, Array]:
-        """-2 ln L above the saturated model's, with the gradient and Fisher matrix of -ln L.
+        """-2 ln L above the saturated model's, with the gradient of -ln L, and the yields' slopes
+        in units of their errors.
 
         A bin whose data are NaN is left out.
         """
@@ -126,5 +127,12 @@ class Likelihood:
         deviance = 2 * (expected - data + xlogy(data, data / expected)).sum(axis=1)
         deviance += (self.prior * offset**2).sum(axis=1)
         gradient = np.einsum("tb,tbp->tp", 1 - data / expected, slopes) + self.prior * offset
-        fisher = slopes.swapaxes(1, 2) @ (slopes * (is_used / expected)[..., None])
-        return np.where(allowed, deviance, np.inf), gradient, fisher + np.diag(self.prior)
+        slopes *= np.sqrt(is_used / expected)[..., None]
+        return np.where(allowed, deviance, np.inf), gradient, slopes
+
+    def fisher(self, point: Array) -> Array:
+        """Of -ln L at one point, from the bins that have data."""
+        (expected, before), (slopes, _) = self.expected(np.array([point, self.initial]))
+        # A fit may empty a bin with no events, whose weight would then swamp all others.
+        weights = ~np.isnan(self.data) / np.maximum(expected, 1e-4 * np.abs(before))
+        return np.asarray(slopes.T * weights @ slopes + np.diag(self.prior))

@@ -29,6 +29,36 @@ class Minima:
     converged: Mask
 
 
+def _newton_step(slopes: Array, prior: Array, gradient: Array, free: Mask) -> Array:
+    """For each fit, minus the gradient over the Fisher matrix, slopesᵀ slopes + diag(prior).
+
+    With more parameters than bins, the same step is solved for among the bins. A fit's time then
+    grows only in proportion to its systematics.
+    """
+    slopes, gradient = slopes * free[:, None], gradient * free
+    is_solved = prior == 0 if len(prior) > 1.5 * slopes.shape[1] else np.ones(len(prior), bool)
+    inner = slopes[..., is_solved]
+    whitened, pull = inner, gradient[:, is_solved]
+    if not is_solved.all():
+        # Woodbury's identity folds the constrained parameters into the bins' covariance.
+        outer, widths = slopes[..., ~is_solved], 1 / prior[~is_solved]
+        bins = (outer * widths) @ outer.swapaxes(1, 2) + np.eye(slopes.shape[1])
+        drift = outer @ (gradient[:, ~is_solved] * widths)[..., None]
+        solved = np.linalg.solve(bins, np.concatenate([inner, drift], axis=2))
+        whitened, drift = solved[..., :-1], solved[..., -1:]
+        pull = pull - (inner.swapaxes(1, 2) @ drift)[..., 0]
+    matrix, diagonal = inner.swapaxes(1, 2) @ whitened, np.arange(is_solved.sum())
+    # The small ridge keeps a direction that the data do not constrain solvable.
+    ridge = 1e-12 * (1 + matrix[:, diagonal, diagonal])
+    matrix[:, diagonal, diagonal] += ridge + prior[is_solved] + ~free[:, is_solved]
+    step, found = np.zeros_like(gradient), np.linalg.solve(matrix, pull[..., None])
+    step[:, is_solved] = -found[..., 0]
+    if not is_solved.all():
+        back = (outer.swapaxes(1, 2) @ (drift + whitened @ found))[..., 0]
+        step[:, ~is_solved] = (back - gradient[:, ~is_solved]) * widths
+    return step
+
+
 def minimise(
     likelihood: Likelihood,
     start: Array,
@@ -38,23 +68,19 @@ def minimise(
 ) -> Minima:
     """One fit per row of `start`, by Fisher scoring. The defaults are the workspace's own."""
     points = np.array(start, dtype=float, ndmin=2)
-    count, size = points.shape
+    count = len(points)
     held = np.broadcast_to(likelihood.fixed if fixed is None else fixed, points.shape)
     data = np.broadcast_to(likelihood.data if data is None else data, (count, len(likelihood.data)))
     centres = np.broadcast_to(likelihood.centres if centres is None else centres, points.shape)
 
-    deviance, gradient, fisher = likelihood.evaluate(points, data, centres)
+    deviance, gradient, slopes = likelihood.evaluate(points, data, centres)
     distance, stride = np.full(count, np.inf), np.ones(count)
     active = np.flatnonzero(np.isfinite(deviance))
     for _ in range(MAX_STEPS):
         here, slope = points[active], gradient[active]
         blocked = np.where(slope > 0, here <= likelihood.lower, here >= likelihood.upper)
         free = ~(held[active] | blocked)
-        matrix = fisher[active] * (free[:, :, None] & free[:, None, :])
-        # The small ridge keeps a direction that the data do not constrain solvable.
-        ridge = 1e-12 * (1 + np.diagonal(matrix, axis1=1, axis2=2)) + ~free
-        matrix += ridge[:, None] * np.eye(size)
-        step = -np.linalg.solve(matrix, (slope * free)[..., None])[..., 0]
+        step = _newton_step(slopes[active], likelihood.prior, slope, free)
         distance[active] = -(step * slope).sum(axis=1)
         going = (distance[active] > TOLERANCE) & (stride[active] > 1e-9)
         active, step = active[going], step[going]
@@ -66,7 +92,7 @@ def minimise(
         # Asking for a fair share of the predicted gain stops steps that overshoot to and fro.
         predicted = 2 * (gradient[active] * (points[active] - trial)).sum(axis=1)
         better = deviance[active] - found[0] > 0.25 * np.maximum(predicted, 0)
-        for kept, new in zip((points, deviance, gradient, fisher), (trial, *found), strict=True):
+        for kept, new in zip((points, deviance, gradient, slopes), (trial, *found), strict=True):
             kept[active[better]] = new[better]
         stride[active] = np.where(better, np.minimum(1, 2 * stride[active]), stride[active] / 2)
     return Minima(points, deviance, distance < STALLED_TOLERANCE)
@@ -92,12 +118,6 @@ def fit_at(
     return minimise(likelihood, start, held, data, centres)
 
 
-def profile(likelihood: Likelihood, best: Minima, parameter: int, values: Array) -> Minima:
-    """Fits with one parameter held at each of `values`."""
-    start = np.repeat(best.points, len(values), axis=0)
-    return converged(fit_at(likelihood, values, start, parameter=parameter))
-
-
 def covariance(fisher: Array, free: Mask) -> Array:
     """The inverse over the free parameters, with zeros for the others."""
     block = fisher[np.ix_(free, free)]
@@ -109,9 +129,14 @@ def covariance(fisher: Array, free: Mask) -> Array:
     return result
 
 
+def at_bounds(likelihood: Likelihood, best: Minima) -> Mask:
+    point = best.points[0]
+    is_at_end = (point <= likelihood.lower) | (point >= likelihood.upper)
+    return np.asarray(is_at_end & ~likelihood.fixed)
+
+
 def best_covariance(likelihood: Likelihood, best: Minima) -> Array:
-    fisher = likelihood.evaluate(best.points, likelihood.data, likelihood.centres)[2][0]
-    return covariance(fisher, ~likelihood.fixed)
+    return covariance(likelihood.fisher(best.points[0]), ~likelihood.fixed)
 
 
 def interval(likelihood: Likelihood, best: Minima) -> tuple[float | None, float | None]:
@@ -122,10 +147,14 @@ def interval(likelihood: Likelihood, best: Minima) -> tuple[float | None, float 
 
     def end(bound: float) -> float | None:
         side, reach = np.sign(bound - centre), abs(bound - centre)
-        inside, outside, distance = 0.0, np.inf, min(error, reach)
+        inside, outside, distance, start = 0.0, np.inf, min(error, reach), best.points
         for _ in range(60):
             value = np.array([centre + side * distance])
-            rise = profile(likelihood, best, poi, value).deviance[0] - best.deviance[0]
+            held = fit_at(likelihood, value, start)
+            if not held.converged[0]:  # so long a step can leave a yield negative
+                distance = (inside + distance) / 2
+                continue
+            rise, start = held.deviance[0] - best.deviance[0], held.points
             if abs(rise - 1) < 1e-4:
                 return float(value[0])
             if rise < 1 and distance >= reach:

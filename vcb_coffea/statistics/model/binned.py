@@ -12,14 +12,16 @@ from vcb_coffea.config.fit_file import RegionEntry
 from vcb_coffea.histograms.cells import Cells, Split, SplitCells
 from vcb_coffea.histograms.layout import (
     BACKGROUND,
+    CLOSURE_PREFIX,
     FLAVOUR_TAG_PREFIX,
     NOMINAL,
     RESPONSE_PREFIX,
     Array,
     RegionLayout,
 )
+from vcb_coffea.statistics.binning.axes import axis_of
 from vcb_coffea.statistics.model.model import Model
-from vcb_coffea.statistics.model.smoothing import Noise
+from vcb_coffea.statistics.model.smoothing import Smoother
 from vcb_coffea.statistics.model.templates import Template, make_templates
 
 Mask = NDArray[np.bool_]
@@ -49,16 +51,11 @@ def region_slices(bins: Sequence[Bin]) -> dict[str, slice]:
 
 def used_groups(model: Model, cells: Cells) -> tuple[list[str], list[str]]:
     """The groups that the measured factor scales, and the others that the fit has."""
-    (poi,) = (
-        f.model_copy(update={"Regions": ()}) for f in model.norm_factors if f.Name == model.poi
-    )
     signal, every = set(), set()
     for labels, group in zip(cells.labels, cells.groups, strict=True):
-        if sample := model.sample_of(labels):
+        if model.sample_of(labels):
             every.add(group)
-            signal |= (
-                {group} if poi.reaches("", sample) and model.meets(poi.Filter, labels) else set()
-            )
+            signal |= {group} if model.is_measured(labels) else set()
     # A factor on a part of the background, such as tt+b, leaves that group a background too.
     return sorted(signal), sorted(every - signal | every & {BACKGROUND})
 
@@ -109,6 +106,12 @@ def _unseen(
         yield name, could_give * (members @ np.abs(own) == 0)
 
 
+def _positions(entry: RegionEntry, layout: RegionLayout) -> Array:
+    """Each cell's place, from 0 to 1, on the axis that an entry's bins follow."""
+    axis, index = axis_of(entry, layout, entry.Variable or layout.axes[-1].name)
+    return (index + 0.5) / axis.size
+
+
 @dataclass(frozen=True)
 class Binned:
     """Yields are for 1/fb."""
@@ -142,11 +145,10 @@ class Binned:
         sizes: Mapping[str, SliceSize],
     ) -> Self:
         cells, members = both.of(split), np.array([one.cells for one in bins], float)
-        noise, (signal, others) = Noise(both, members), used_groups(model, cells)
-        templates = []
-        for region, own in region_slices(bins).items():
-            smoother = noise.smoother(cells, members[own])
-            templates += make_templates(model, region, cells, members[own], smoother)
+        (signal, others), regions = used_groups(model, cells), region_slices(bins)
+        numbers = np.array([list(regions).index(one.region) for one in bins])
+        smoother = Smoother(both, split, members, numbers, _positions(entry, cells.layout), signal)
+        templates = make_templates(model, regions, cells, members, smoother)
         whole, groups = members.sum(axis=0, keepdims=True), sorted({*signal, *others})
         return cls(
             entry=entry,
@@ -169,6 +171,16 @@ class Binned:
     def own_variance(self) -> Array:
         """The part of the simulation's error that no two bins share."""
         return sum((error**2 for error in self.unseen.values()), np.zeros(len(self.bins)))
+
+    def with_closure_terms(self, model: Model, biased: Cells) -> Self:
+        """`biased` are the same events, with those terms for their variations."""
+        members = np.array([one.cells for one in self.bins], float)
+        others = make_templates(model, region_slices(self.bins), biased, members)
+        templates = []
+        for own, other in zip(self.templates, others, strict=True):
+            terms = {n: v for n, v in other.variations.items() if n.startswith(CLOSURE_PREFIX)}
+            templates.append(replace(own, variations=own.variations | terms))
+        return replace(self, templates=templates)
 
     def with_signal_errors_scaled(self, strength: float) -> Self:
         covariance, response = self.signal_errors

@@ -58,10 +58,12 @@ class Model:
         named = {own_group(name) for one in self.file.Samples for name in one.SamplePath}
         return named if named and self.file.General.Limit else named | {SIGNAL}
 
+    @property
+    def _poi_factor(self) -> NormFactorEntry:
+        return next(factor for factor in self.file.NormFactors if factor.Name == self.poi)
+
     def _is_searched_for(self, entry: SampleEntry) -> bool:
-        (poi,) = (one for one in self.norm_factors if one.Name == self.poi)
-        anywhere = poi.model_copy(update={"Regions": ()})
-        return bool(entry.SamplePath) and anywhere.reaches("", entry.Name)
+        return bool(entry.SamplePath) and self._poi_factor.reaches_sample(entry.Name)
 
     @property
     def signal_samples(self) -> tuple[str, ...]:
@@ -130,10 +132,28 @@ class Model:
             )
         return None
 
-    def scaling(self, region: str, labels: Labels) -> Scaling | None:
+    def process_of(self, labels: Labels) -> Hashable | None:
+        """Equal for events of one of the Samples that the free factors scale alike."""
         if (sample := self.sample_of(labels)) is None:
             return None
-        factors, depleted_by = [], []
+        return sample, *(self.meets(text, labels) for text in self._factor_conditions())
+
+    def is_measured(self, labels: Labels) -> bool:
+        """Whether the POI scales these events, in any region."""
+        sample, poi = self.sample_of(labels), self._poi_factor
+        return bool(sample and poi.reaches_sample(sample) and self.meets(poi.Filter, labels))
+
+    def would_measure(self, labels: Labels) -> bool:
+        """Whether the POI would scale these events, if no other process took them first."""
+        return self.meets(self._poi_factor.Filter, labels) and any(
+            self._poi_factor.reaches_sample(entry.Name) and self.meets(entry.Filter, labels)
+            for entry in self.file.Samples
+            if entry.Only in (None, self.method) and not entry.SamplePath
+        )
+
+    def scaling(self, region: str, labels: Labels) -> Scaling:
+        """Of events that the fit has."""
+        sample, factors, depleted_by = str(self.sample_of(labels)), [], []
         for one in self.norm_factors:
             if one.reaches(region, sample) and self.meets(one.Filter, labels):
                 factors.append(one.Name)
@@ -151,9 +171,9 @@ class Model:
         ]
         return "+".join([part.sample, *filtered])
 
-    def acts_on(self, entry: SystematicEntry, region: str, labels: Labels) -> bool:
+    def acts_on(self, entry: SystematicEntry, labels: Labels) -> bool:
         sample = self.sample_of(labels)
-        return bool(sample and entry.reaches(region, sample) and self.meets(entry.Filter, labels))
+        return bool(sample and entry.reaches_sample(sample) and self.meets(entry.Filter, labels))
 
     def distinguish(self, labels: Labels) -> Hashable:
         """Equal for events that the fit treats alike everywhere."""
@@ -162,9 +182,12 @@ class Model:
             self.meets(entry.Filter, labels)
         return self.sample_of(labels), *(self.meets(text, labels) for text in self._conditions())
 
-    def _conditions(self) -> Iterator[str | None]:
+    def _factor_conditions(self) -> Iterator[str | None]:
         for factor in self.norm_factors:
             yield from (factor.Filter, factor.Depletes.Filter if factor.Depletes else None)
+
+    def _conditions(self) -> Iterator[str | None]:
+        yield from self._factor_conditions()
         yield from (entry.Filter for entry in self.entries)
         # Another point's signal may take this one's place.
         yield from (entry.Filter for entry in self.file.Samples if entry.SamplePath)

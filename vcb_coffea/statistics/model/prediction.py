@@ -45,20 +45,35 @@ def _pruned(template: Template, error: Array) -> Template:
     return replace(template, variations=variations)
 
 
-def _with_shifts(
-    templates: Sequence[Template], shifts: Array, nominal: Mapping[str, float]
-) -> list[Template]:
+def _representable(template: Template, scale: Array) -> Template:
+    """cabinetry divides a variation's total by the nominal one, and pyhf takes the logarithm.
+
+    With yields of both signs that ratio can be negative, and then only the mean change is kept.
+    """
+    yields, size = template.yields * scale, np.abs(template.yields * scale)
+    if (yields >= 0).all() or (yields <= 0).all():
+        return template
+    variations, treatments = dict(template.variations), dict(template.treatments)
+    for name, sides in template.variations.items():
+        if (np.array(sides) @ yields * yields.sum() <= 0).any():
+            up, down = (np.full_like(side, side @ size / size.sum()) for side in sides)
+            variations[name], treatments[name] = (up, down), {*treatments.get(name, ()), "bounded"}
+    return replace(template, variations=variations, treatments=treatments)
+
+
+def _with_shifts(templates: Sequence[Template], shifts: Array, model: Model) -> list[Template]:
     """One region's templates, with parameters that move the bins' totals by `shifts` events.
 
     The fewest templates that make up half of every bin carry them, which keeps workspaces small.
     """
-    yields = np.array([template.expected(nominal) for template in templates])
+    yields = np.array([template.expected(model.nominal) for template in templates])
     shares = yields / yields.sum(axis=0)
     carriers = np.zeros(len(templates), bool)
     while (covered := shares[carriers].sum(axis=0)).min() < 0.5:
         carriers[np.where(carriers, -np.inf, shares[:, covered.argmin()]).argmax()] = True
+    # With the fit in their names, `pyhf combine` does not tie two workspaces' terms together.
     added = {
-        f"{SIMULATION_PREFIX}{number}": (np.exp(shift), np.exp(-shift))
+        f"{SIMULATION_PREFIX}{model.name}_{number}": (np.exp(shift), np.exp(-shift))
         for number, shift in enumerate(shifts / yields[carriers].sum(axis=0), start=1)
         if np.abs(shift).max() > 1e-9
     }
@@ -102,11 +117,15 @@ class Prediction:
         for region, place in regions.items():
             own = [template for template in templates if template.region == region]
             asimov[place] = sum(template.expected(injected) for template in own)
-            own = _with_shifts(own, shared[:, place], model.nominal)
+            own = _with_shifts(own, shared[:, place], model)
             # A count keeps every term, however small.
             is_count = model.method == "count" and len(error[place]) == 1
             finished += own if is_count else [_pruned(one, error[place]) for one in own]
-        return cls(model, parts, luminosity, regions, finished, asimov, independent / total**2)
+        whole = cls(model, parts, luminosity, regions, finished, asimov, independent / total**2)
+        scale = whole.scale
+        return replace(
+            whole, templates=[_representable(t, scale[regions[t.region]]) for t in finished]
+        )
 
     def depletion(self, strength: float) -> Array:
         """How the background changes as the POI rises from 0 to this strength."""
@@ -127,3 +146,9 @@ class Prediction:
     def scale(self) -> Array:
         """From events to the workspace's units."""
         return np.asarray(1 / (1 + self.asimov * self.own_variance))
+
+    @property
+    def channel_names(self) -> dict[str, str]:
+        """What the workspace calls each region, so that no scaled yield passes for events."""
+        suffix = "_scaled" if self.own_variance.any() else ""
+        return {region: region + suffix for region in self.regions}

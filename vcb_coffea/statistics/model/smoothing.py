@@ -1,102 +1,259 @@
-"""Taking the simulation's noise out of a variation, where a fit would take it for a constraint."""
+"""Taking the simulation's noise out of a variation, where a fit would take it for a constraint.
+
+Each process is smoothed by itself, over all of its bins together. Its overall change of rate is
+always kept. What is left is a mixture of "no shape" and of shapes of several kinds and sizes, each
+weighted by how well it explains the bins. So a thin bin leans on its neighbours and on the other
+regions, and a well simulated one keeps its own value.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import solve_triangular
+from scipy.special import softmax
 
-from vcb_coffea.histograms.cells import Cells, SplitCells
-from vcb_coffea.histograms.layout import Array
-from vcb_coffea.statistics.model.templates import Smoother, log_effect
+from vcb_coffea.histograms.cells import Split, SplitCells
+from vcb_coffea.histograms.layout import NOMINAL, Array
 
-#: A feature stays if it lowers −2 ln L by this much, which is two standard deviations.
-_SIGNIFICANT = 4.0
-_STEPS = np.geomspace(5e-4, 0.5, 10)
-_COARSE_BINS = 12
-#: Combinations of bins with less than this share of one bin's variance measure no noise.
+Mask = NDArray[np.bool_]
+
+#: More bins than this are smoothed in several stretches, which keeps the time linear.
+_MOST_BINS = 128
+#: The cells that a fit does not use still tell of the effect and its noise, in so many bins.
+_OTHER_BINS = 6
+#: The odds against any shape before the bins are seen. Higher odds let less noise through.
+_ODDS_OF_NO_SHAPE = 3.0
+#: The sizes that a shape may have, as the variance of its best measured feature over the noise's.
+_SIZES = np.geomspace(3, 3e9, 28)
+_SIZE_PRIOR = np.log(softmax(-0.3 * np.log(_SIZES)))
+#: How often each sample of the noise counts. With fewer, a large effect could pass for noise.
+_TRUST = 2
+#: Combinations of bins with less than this share of one bin's variance are nearly free of noise.
 _INDEPENDENT = 0.2
+#: Without tuning events, a variation is taken to be as noisy as an independent sample.
+_ASSUMED_NOISE = 2.0
 
-_Probe = tuple[list[dict[str, Array]], Array]
-"""Each split's yields by variation, and the matrix that turns their log ratios into pulls."""
+
+def _kernels(region: NDArray[np.int64], position: Array, log_purity: Array) -> Array:
+    """Kind × bin × bin: how a real effect may be correlated between bins."""
+
+    def smooth_along(values: Array) -> Array:
+        values = (values - values.mean()) / max(np.ptp(values), 1e-9)
+        bends = np.exp(-0.5 * (np.subtract.outer(values, values) / 0.3) ** 2)
+        return np.asarray(4 * np.outer(values, values) + 0.25 * bends)
+
+    by_region = np.equal.outer(region, region).astype(float)
+    along_axis, along_purity = smooth_along(position), smooth_along(log_purity)
+    within_region = by_region * np.exp(-2 * np.abs(np.subtract.outer(position, position)))
+    rough = within_region + 0.1 * np.eye(len(region))
+    trends = by_region, along_axis, along_purity, by_region + along_axis + along_purity
+    mixed = [trend + share * (rough + trends[-1]) for trend in trends for share in (0, 0.03)]
+    return np.array([*mixed, rough + trends[-1], np.eye(len(region))])
 
 
-def smoothed(effect: Array, variance: Array, is_noisier_than_nominal: bool) -> Array:
-    """The best estimate of an effect that is a constant plus a random walk from bin to bin.
+def smoothed(effects: Array, noise: Array, kernels: Array, residuals: Array, quiet: int) -> Array:
+    """The best estimates of some effects, each of which is a row of bins.
 
-    The walk's step is fitted, and is zero unless the bins differ significantly. The constant goes
-    too if it is insignificant and noisier than the yields themselves.
+    Args:
+        effects: As measured.
+        noise: Their covariance, but for a factor.
+        kernels: The kinds of shape that they may have.
+        residuals: For each effect, independent samples of that factor's square root.
+        quiet: How many combinations of bins may have far less noise than `noise` allows them.
     """
-    walk = np.minimum.outer(*[np.arange(len(effect))] * 2).astype(float)
-    steps = np.append(0, _STEPS)[:, None, None] ** 2 * walk
-    covariance = np.diag(variance) + steps
-    inverse = np.linalg.inv(covariance)
-    weight = inverse.sum(axis=(1, 2))
-    mean = inverse.sum(axis=1) @ effect / weight
-    pulls = np.einsum("sab,sb->sa", inverse, effect - mean[:, None])
-    deviance = (pulls * (effect - mean[:, None])).sum(axis=1) + np.log(weight)
-    deviance += np.linalg.slogdet(covariance)[1]
-    deviance[0] -= _SIGNIFICANT
-    best = int(deviance.argmin())
-    if best == 0 and is_noisier_than_nominal and mean[0] ** 2 * weight[0] < _SIGNIFICANT:
-        return np.zeros_like(effect)
-    return np.asarray(mean[best] + steps[best] @ pulls[best])
+    root = np.linalg.cholesky(noise)
+    whitening = solve_triangular(root, np.eye(len(root)), lower=True)
+    constant = whitening.sum(axis=1) / np.linalg.norm(whitening.sum(axis=1))
+    to_shape = whitening - np.outer(constant, constant @ whitening)
+    strengths, features = np.linalg.eigh(to_shape @ kernels @ to_shape.T)
+    strengths = strengths.clip(min=0) / strengths[:, -1:].clip(min=1e-300)
+    # Kind × size × feature: the share of each feature that would be noise.
+    noise_shares = 1 / (1 + _SIZES[:, None] * strengths[:, None])
+    penalties = np.log(noise_shares).sum(axis=2) / 2 + _SIZE_PRIOR - np.log(len(kernels))
+
+    found = []
+    for effect, samples in zip(effects, residuals, strict=True):
+        shape, scatter = to_shape @ effect, max(_TRUST * samples @ samples, 1e-300)
+        measured, power = shape @ features, (_TRUST * len(samples) + len(effect) - quiet - 1) / 2
+        unexplained = np.einsum("ksf,kf->ks", noise_shares, measured**2)
+        # With the noise's factor integrated out, these are Student's distributions.
+        with_shape = penalties - power * np.log(scatter + unexplained)
+        without = np.log(_ODDS_OF_NO_SHAPE) - power * np.log(scatter + shape @ shape)
+        chances = softmax(np.append(with_shape, without))
+        shares = np.einsum("ks,ksf->kf", chances[:-1].reshape(with_shape.shape), noise_shares)
+        removed = chances[-1] * shape + np.einsum("kbf,kf->b", features, shares * measured)
+        found.append(effect - root @ removed)
+    return np.array(found)
 
 
-def _relative_variance(cells: Cells, members: Array, group: str) -> Array:
-    total = members @ cells.total(group)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(total > 0, cells.variances(members, group) / total**2, np.inf)
+def _relative_changes(nominal: Array, varied: Array) -> tuple[Array, Array]:
+    """The odd and even parts of one or two sides' effects, and the yield that they rest on.
 
-
-class Noise:
-    """A variation's noise, as a multiple of the nominal yields' variance.
-
-    It is measured by how much the tuning and the quoted events disagree about the variation.
+    A change is taken relative to the mean of both yields. That is the logarithm of their ratio
+    while it is small, and stays within ±2 where either yield is empty.
     """
+    base = (np.abs(nominal) + np.abs(varied)) / 2
+    changes = np.divide(varied - nominal, base, np.zeros_like(base), where=base > 0)
+    changes *= np.where(nominal + varied < 0, -1, 1)
+    if len(changes) == 2:
+        changes = np.array([changes[0] - changes[1], changes[0] + changes[1]]) / 2
+    return changes, base.mean(axis=0)
 
-    def __init__(self, cells: SplitCells, members: Array) -> None:
-        self._halves, self._members = (cells.tune, cells.quote), members
-        self._probes: dict[str, list[_Probe]] = {}
 
-    def _probe(self, members: Array, group: str) -> _Probe:
-        sums, covariance = [], np.zeros((len(members),) * 2)
-        totals = [members @ cells.total(group) for cells in self._halves]
-        usable = (totals[0] > 0) & (totals[1] > 0)
-        for cells, total in zip(self._halves, totals, strict=True):
-            values = cells.values[np.array(cells.groups) == group].sum(axis=0) @ members.T
-            sums.append(dict(zip(cells.variations, values, strict=True)))
-            scale = usable / np.where(usable, total, 1)
-            covariance += cells.covariance(members, group) * np.outer(scale, scale)
-        sigma = np.sqrt(np.diag(covariance).clip(min=0))
-        scale = np.divide(1, sigma, np.zeros_like(sigma), where=sigma > 0)
+def _as_factors(parts: Array) -> Array:
+    changes = parts if len(parts) == 1 else np.array([parts[1] + parts[0], parts[1] - parts[0]])
+    changes = changes.clip(-1.999, 1.999)
+    return np.asarray((2 + changes) / (2 - changes))
+
+
+def _ratio_or_typical(above: Array, below: Array) -> Array:
+    is_known = (above > 0) & (below > 0)
+    typical = np.median(above[is_known] / below[is_known]) if is_known.any() else 1.0
+    return np.asarray(np.divide(above, below, np.full(len(below), typical), where=is_known))
+
+
+@dataclass(frozen=True)
+class _Noise:
+    """Of a variation, from how much the tuning and the quoted events disagree about it."""
+
+    event_weights: Array
+    """By bin. It is raised where a heavy event has upset a bin."""
+    own: float
+    """How much more variance each bin has by itself, beside what the nominal yields share."""
+    samples: Array
+    """For the odd and the even part, independent samples of the noise's size."""
+    quiet: int = 0
+    """The combinations of bins that gave no such sample."""
+
+    @classmethod
+    def measured(cls, halves: Sequence[Array], guesses: Array, correlation: Array) -> Self:
+        (first, first_base), (second, second_base) = (
+            _relative_changes(half[0], half[1:]) for half in halves
+        )
+        shared = (first_base > 0) & (second_base > 0)
+        if not shared.any():
+            return cls(guesses[0], _INDEPENDENT, np.full((len(first), 4), _ASSUMED_NOISE**0.5))
+        variances = guesses[:, shared] * (1 / first_base[shared] + 1 / second_base[shared])
+        squares = ((first - second)[:, shared] ** 2).sum(axis=0) / variances
+        means = squares.mean(axis=1).clip(min=1e-300)
+        best = (np.log(means) + np.log(variances).mean(axis=1)).argmin()
+        weights, pulls = guesses[best].copy(), (first - second)[:, shared] / variances[best] ** 0.5
+        weights[shared] *= np.maximum(1, (3 + squares[best] / means[best]) / 4)
         # Weighted events reach many bins at once, which leaves fewer independent measurements.
-        values, vectors = np.linalg.eigh(covariance * np.outer(scale, scale))
-        kept = values > _INDEPENDENT
-        return sums, (vectors[:, kept] / np.sqrt(values[kept])).T * scale
+        values, vectors = np.linalg.eigh(correlation[np.ix_(shared, shared)])
+        is_noisy, along = values > _INDEPENDENT, pulls @ vectors
+        samples, own = along[:, is_noisy] / np.sqrt(values[is_noisy]), _INDEPENDENT / 4
+        if not is_noisy.all():
+            found = np.mean(along[:, ~is_noisy] ** 2) / max(np.mean(samples**2), 1e-300)
+            own = float(np.clip(found, own, 1e3))
+        return cls(weights, own, samples, int((~is_noisy).sum()))
 
-    def factor(self, name: str, group: str) -> float:
-        if group not in self._probes:
-            probes = [self._probe(self._members, group)]
-            if len(probes[0][1]) < _COARSE_BINS / 2:
-                # A fit of a few bins could not measure it by itself.
-                share = np.abs(self._halves[1].total(group)).cumsum()
-                place = np.searchsorted(np.linspace(0, share[-1], _COARSE_BINS + 1)[1:-1], share)
-                probes.append(self._probe((np.arange(_COARSE_BINS)[:, None] == place) * 1.0, group))
-            self._probes[group] = probes
-        pulls = np.concatenate(
-            [
-                whitening @ (log_effect(tune, name) - log_effect(quote, name))
-                for (tune, quote), whitening in self._probes[group]
+
+class _Stretch:
+    """Some bins of a fit, followed by a few that hold all other cells of their region."""
+
+    def __init__(
+        self,
+        both: SplitCells,
+        split: Split,
+        members: Array,
+        region: NDArray[np.int64],
+        position: Array,
+        signal: Sequence[str],
+    ) -> None:
+        self._size, every = len(members), both.of("all")
+        place = np.minimum(position * _OTHER_BINS, _OTHER_BINS - 1).astype(int)
+        others = (np.arange(_OTHER_BINS)[:, None] == place) & ~members.any(axis=0)
+        self._members = members = np.vstack([members, others])
+        self._halves = [cells.values @ members.T for cells in (both.tune, both.quote)]
+        self._used = np.sign(both.scales(split))
+        self._every, self._nominal = every, every.variations.index(NOMINAL)
+        self._group_noise = cache(self._noise_of)
+
+        yields = np.abs(every.nominal).sum(axis=0)
+        total = (members @ yields).clip(min=1e-300)
+        purity = (members @ every.total(*signal) / total).clip(1e-6, 1)
+        self._coordinates = (
+            np.append(region, np.full(_OTHER_BINS, -1)),
+            members @ (yields * position) / total,
+            np.log(purity),
+        )
+
+    def _noise_of(self, group: str) -> tuple[Array, Array, Array]:
+        """A group's yield in each bin, what one of its events weighs there, and how the bins'
+        yields are correlated."""
+        covariance = self._every.covariance(self._members, group)
+        own = np.abs(self._every.nominal[np.array(self._every.groups) == group]).sum(axis=0)
+        variance, total = np.diag(covariance), self._members @ own
+        is_known = (variance > 0) & (total > 0)
+        scale = np.divide(1, np.sqrt(variance.clip(min=0)), np.zeros(len(total)), where=is_known)
+        correlation = covariance * np.outer(scale, scale) + np.diag(~is_known)
+        return total, _ratio_or_typical(variance, total), correlation
+
+    def _event_weights(self, classes: Mask, group: str) -> Array:
+        """Guess × bin: what one event of these classes weighs, but for a factor.
+
+        Efficiency weighting stores that only for a whole group. Where a process has little of the
+        group's yield, it may have few events or many light ones, so the guesses span both.
+        """
+        own = self._members @ np.abs(self._every.nominal[classes]).sum(axis=0)
+        if self._every.method == "direct":
+            squares = self._members @ self._every.squares[classes].sum(axis=0)
+            return _ratio_or_typical(squares, own)[None]
+        total, weight, _ = self._group_noise(group)
+        return np.asarray(weight * _ratio_or_typical(own, total) ** np.linspace(0, 1, 5)[:, None])
+
+    def factors(self, classes: Mask, columns: Sequence[int]) -> Array:
+        sums = [half[classes][:, [self._nominal, *columns]].sum(axis=0) for half in self._halves]
+        used = self._used[0] * sums[0] + self._used[1] * sums[1]
+        changes, base = _relative_changes(used[0], used[1:])
+        if (filled := base > 0).sum() > 1:
+            group = self._every.groups[classes.argmax()]
+            correlation = self._group_noise(group)[2]
+            noise = _Noise.measured(sums, self._event_weights(classes, group), correlation)
+            sigma = np.sqrt(noise.event_weights[filled] / base[filled])
+            correlation = correlation[np.ix_(filled, filled)] + noise.own * np.eye(len(sigma))
+            kernels = _kernels(*(coordinate[filled] for coordinate in self._coordinates))
+            covariance = correlation * np.outer(sigma, sigma)
+            changes[:, filled] = smoothed(
+                changes[:, filled], covariance, kernels, noise.samples, noise.quiet
+            )
+        return _as_factors(changes[:, : self._size])
+
+
+class Smoother:
+    """For the bins of one entry of a fit's Regions.
+
+    Args:
+        both: The events.
+        split: Those of them that the fit uses.
+        members: Bins × cells.
+        region: The number of each bin's fit region.
+        position: Each cell's place, from 0 to 1, on the axis that the bins follow.
+        signal: The groups that the fit measures.
+    """
+
+    def __init__(
+        self,
+        both: SplitCells,
+        split: Split,
+        members: Array,
+        region: NDArray[np.int64],
+        position: Array,
+        signal: Sequence[str],
+    ) -> None:
+        stretches = np.array_split(np.arange(len(members)), -(-len(members) // _MOST_BINS))
+        self._stretches = cache(
+            lambda: [
+                _Stretch(both, split, members[own], region[own], position, signal)
+                for own in stretches
             ]
         )
-        return max(float(pulls @ pulls) / max(len(pulls), 1), 1e-4)
 
-    def smoother(self, cells: Cells, members: Array) -> Smoother:
-        """For one region's bins."""
-        relative = {group: _relative_variance(cells, members, group) for group in set(cells.groups)}
-
-        def smooth(name: str, group: str, nominal: Array, effect: Array) -> Array:
-            if not (nominal > 0).any() or not effect.any():
-                return np.zeros_like(effect)
-            factor = self.factor(name, group)
-            variance = np.where(nominal > 0, factor * relative[group], 100).clip(1e-10, 100)
-            return smoothed(effect, variance, factor > 1)
-
-        return smooth
+    def __call__(self, classes: Mask, columns: Sequence[int]) -> Array:
+        """Side × bin: the factors on these classes' yields, under one or two variations."""
+        return np.hstack([stretch.factors(classes, columns) for stretch in self._stretches()])

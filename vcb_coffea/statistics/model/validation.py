@@ -1,17 +1,30 @@
 """Whether fit files name things that exist. A mistyped name would otherwise do nothing."""
 
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 
-from vcb_coffea.config.fit_file import FitFile, RegionEntry
-from vcb_coffea.errors import SEE_UPGRADING, ConfigError
+from vcb_coffea.config.fit_file import METHODS, FitFile, RegionEntry, refuse_repeated
+from vcb_coffea.errors import ConfigError
 from vcb_coffea.events.topologies import TOPOLOGIES
-from vcb_coffea.histograms.layout import NO_CANDIDATE, ChannelLayout
+from vcb_coffea.histograms.cells import Cells
+from vcb_coffea.histograms.layout import CLOSURE_PREFIX, SIGNAL, ChannelLayout
 from vcb_coffea.statistics.binning.axes import axis_of, edge_index, filtered_cells
 from vcb_coffea.statistics.inference.likelihood import MOST_SIGMAS
+from vcb_coffea.statistics.model.model import DEPLETION_SUFFIX, Model
+from vcb_coffea.statistics.model.prediction import SIMULATION_PREFIX
+from vcb_coffea.statistics.model.sharing import Used, is_overlap_axis, refuse_declared_sharing
 
 #: Parameters that only exist once the bins are chosen.
-GENERATED = ("closure_", "mc_stat_")
+GENERATED = (CLOSURE_PREFIX, SIMULATION_PREFIX)
+
+
+@contextmanager
+def blaming(fit: str) -> Iterator[None]:
+    try:
+        yield
+    except ConfigError as error:
+        raise ConfigError(f"the {fit} fit: {error}") from error
 
 
 def _region_names(entry: RegionEntry, layouts: Mapping[str, ChannelLayout]) -> Iterator[str]:
@@ -20,8 +33,6 @@ def _region_names(entry: RegionEntry, layouts: Mapping[str, ChannelLayout]) -> I
         yield from (entry.Name, f"{entry.Name}_*", entry.Calibration or "", *entry.Slices)
         return
     regions = {n: r for n, r in layouts[entry.channel].regions.items() if not r.is_control_plot}
-    if not layouts[entry.channel].regions:
-        raise ConfigError(f"the histograms are of release 0.1.0; {SEE_UPGRADING}")
     if entry.region not in regions:
         raise ConfigError(
             f"{entry.Name}: the {entry.channel} channel has no region '{entry.region}'; "
@@ -31,7 +42,7 @@ def _region_names(entry: RegionEntry, layouts: Mapping[str, ChannelLayout]) -> I
     filtered_cells(entry, layout)
     for name in filter(None, (entry.Variable, entry.Exclusive, *entry.Thresholds)):
         axis_of(entry, layout, name)
-    if entry.Exclusive and NO_CANDIDATE not in axis_of(entry, layout, entry.Exclusive)[0].edges[:1]:
+    if entry.Exclusive and not is_overlap_axis(axis_of(entry, layout, entry.Exclusive)[0]):
         raise ConfigError(f"{entry.Name}: Exclusive needs an Overlap axis, not {entry.Exclusive}")
     for edge in entry.Binning or ():
         edge_index(axis_of(entry, layout, str(entry.Variable))[0], edge, f"{entry.Name}: Binning")
@@ -58,23 +69,39 @@ def check_fit_files(
     variations = variations - {""} | set(systematics)
     searched = {name for layout in layouts.values() for name in layout.searched}
     regions: dict[str, list[str]] = {}
-    try:
-        for fit, file in files.items():
+    for fit, file in files.items():
+        with blaming(fit):
             for entry in file.Regions:
                 # The shipped files also serve an analysis that has only one of their channels.
                 if entry.channel not in TOPOLOGIES:
                     _require(entry.channel, [*layouts, *absent], "the analysis's processors")
-            regions[fit] = [
-                name for entry in file.Regions for name in _region_names(entry, layouts)
-            ]
-            if twice := [name for name in regions[fit] if name and regions[fit].count(name) > 1]:
-                raise ConfigError(f"two regions are named {twice[0]}")
-        # An included file may name the regions of any fit that includes it.
-        every = list(dict.fromkeys(name for names in regions.values() for name in names))
-        for fit, file in files.items():  # noqa: B007
+            regions[fit] = [n for entry in file.Regions for n in _region_names(entry, layouts)]
+            refuse_repeated(filter(None, regions[fit]), "regions", ConfigError)
+            for method in METHODS:
+                present = (entry for entry in file.regions_of(method) if entry.channel in layouts)
+                refuse_declared_sharing([Used.at_least(e, layouts[e.channel]) for e in present])
+    # An included file may name the regions of any fit that includes it.
+    every = list(dict.fromkeys(name for names in regions.values() for name in names))
+    for fit, file in files.items():
+        with blaming(fit):
             _check_modifiers(file, every, variations, searched if layouts else None)
-    except ConfigError as error:
-        raise ConfigError(f"the {fit} fit: {error}") from error
+
+
+def refuse_lost_signal(model: Model, cells: Cells) -> None:
+    """In a fit of the signal, signal events among a background would pass for a known rate."""
+    classes = list(zip(cells.labels, cells.groups, strict=True))
+    if {group for labels, group in classes if model.would_measure(labels)} != {SIGNAL}:
+        return
+    backgrounds = {model.sample_of(labels) for labels, group in classes if group != SIGNAL}
+    for labels, group in classes:
+        process = model.sample_of(labels)
+        if group == SIGNAL and process in backgrounds and not model.is_measured(labels):
+            raise ConfigError(
+                f"the {model.name} fit: the background {process} takes signal events of "
+                f"{labels['sample']}, which {model.poi} then does not scale. Put the signal first "
+                "among the Samples with a Filter that takes them, or add `and not is_wcb` to the "
+                "background's."
+            )
 
 
 def _check_modifiers(
@@ -97,10 +124,22 @@ def _check_modifiers(
     constrained = variations - renamed | {one.ModifierName or one.Name for one in file.Systematics}
     if both := constrained.intersection(free):
         raise ConfigError(f"{min(both)} names both a NormFactor and a systematic")
+    refuse_repeated([*constrained, *free], "parameters", ConfigError)
+    shapes = tuple(
+        f"{e.ModifierName or e.Name}_" for e in file.Systematics if e.Type == "FreeShape"
+    )
+
+    def is_generated(name: str) -> bool:
+        return name.startswith(GENERATED) or name.rstrip("0123456789") in shapes
+
+    for name in filter(is_generated, (*constrained, *free)):
+        raise ConfigError(f"{name}: the fit makes parameters of that name itself; choose another")
+    for sample in (one for one in file.Samples if one.Name.endswith(DEPLETION_SUFFIX)):
+        raise ConfigError(f"{sample.Name}: the fit makes Samples with that ending itself")
     for held in file.General.Fixed:
         if held.Name == file.General.POI:
             raise ConfigError("General.Fixed: the POI cannot be held")
-        if not held.Name.startswith(GENERATED):
+        if not is_generated(held.Name):
             _require(held.Name, sorted(constrained.union(free)), "its parameters")
         low, high = free.get(held.Name, (-MOST_SIGMAS, MOST_SIGMAS))
         if not low <= held.Value <= high:

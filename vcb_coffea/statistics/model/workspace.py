@@ -1,7 +1,9 @@
 """A complete cabinetry configuration, the histograms that it reads, and its workspace."""
 
 import json
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,8 @@ from vcb_coffea.statistics.model.prediction import Prediction
 from vcb_coffea.statistics.model.templates import Template
 
 _SIDES = ("Up", "Down")
+#: Within the 255 characters that a file's name can have.
+_LONGEST_KEY = 240
 #: Free factors start this far, relatively, from their nominal values. A fit of Asimov data would
 #: otherwise start at its minimum, where MINUIT shrinks its steps until rounding spoils its errors.
 START_OFFSET = 1e-4
@@ -27,8 +31,14 @@ def build_workspace(
     prediction: Prediction, data: Array, out: Path | None = None, name: str = ""
 ) -> Workspace:
     """With `out`, also write workspaces/NAME.json, and in fit_inputs/ what it is built from."""
-    model, scale, regions = prediction.model, prediction.scale, prediction.regions
-    templates = [t.times(scale[regions[t.region]]) for t in prediction.templates]
+    model, scale, names = prediction.model, prediction.scale, prediction.channel_names
+    regions = {names[region]: bins for region, bins in prediction.regions.items()}
+    templates = [
+        replace(
+            template.times(scale[regions[names[template.region]]]), region=names[template.region]
+        )
+        for template in prediction.templates
+    ]
     histograms: dict[str, Array] = {}
     for region, bins in regions.items():
         _add(histograms, f"{region}_data", (data * scale)[bins])
@@ -38,6 +48,7 @@ def build_workspace(
     for template in templates:
         samples.setdefault(template.name, []).append(template.region)
     systematics = list(_systematics(templates, histograms))
+    _refuse_clashing_files(histograms)
     factors = list(_factors(prediction, templates))
     parameters = {entry["Name"] for entry in (*factors, *systematics)}
     fixed = [one.model_dump() for one in model.file.General.Fixed if one.Name in parameters]
@@ -74,12 +85,28 @@ def _add(histograms: dict[str, Array], key: str, yields: Array) -> None:
     histograms[key] = yields
 
 
+def _refuse_clashing_files(keys: Iterable[str]) -> None:
+    """Each histogram is a file, for which cabinetry takes NAME_modified if there is one."""
+    seen: dict[str, str] = {}
+    for key in keys:
+        other = seen.setdefault(key.casefold().removesuffix("_modified"), key)
+        if other != key or len(key) > _LONGEST_KEY:
+            problem = f"cannot tell {other} from {key}" if other != key else f"cannot store {key}"
+            raise ConfigError(
+                f"cabinetry {problem}; give that region, process or systematic another name"
+            )
+
+
 def _systematics(
     templates: list[Template], histograms: dict[str, Array]
 ) -> Iterator[Configuration]:
     """An entry for each template that a parameter moves. Shapes are added to `histograms`."""
-    for name in dict.fromkeys(name for template in templates for name in template.variations):
-        for position, one in enumerate(t for t in templates if name in t.variations):
+    moved: dict[str, list[Template]] = defaultdict(list)
+    for template in templates:
+        for name in template.variations:
+            moved[name].append(template)
+    for name, own in moved.items():
+        for position, one in enumerate(own):
             # Entry names must differ. General.Fixed finds a parameter through the plain one.
             label = f"{name}-{position}" if position else name
             entry = {
@@ -89,17 +116,13 @@ def _systematics(
                 "Samples": one.name,
             }
             sides, filled = dict(zip(_SIDES, one.variations[name], strict=True)), one.yields != 0
-            varied = {side: one.yields * factors for side, factors in sides.items()}
-            has_shape = any(np.ptp(factors[filled]) > 1e-9 for factors in sides.values())
-            # With yields of both signs, cabinetry's ratio of totals means nothing.
-            if has_shape and all(v.sum() * one.yields.sum() > 0 for v in varied.values()):
-                for side, yields in varied.items():
-                    _add(histograms, f"{one.region}_{one.name}_{label}_{side}", yields)
+            if any(np.ptp(factors[filled]) > 1e-9 for factors in sides.values()):
+                for side, factors in sides.items():
+                    key = f"{one.region}_{one.name}_{label}_{side}"
+                    _add(histograms, key, one.yields * factors)
                 yield entry | {"Type": "NormPlusShape", "Up": {}, "Down": {}}
             else:
-                size = np.abs(one.yields)
-                means = {side: factors @ size / size.sum() for side, factors in sides.items()}
-                sizes = {side: {"Normalization": float(mean - 1)} for side, mean in means.items()}
+                sizes = {s: {"Normalization": float(f[filled][0] - 1)} for s, f in sides.items()}
                 yield entry | {"Type": "Normalization", **sizes}
 
 

@@ -1,12 +1,13 @@
 """What the report stacks: control plots, and each fit region before and after its fit."""
 
 from collections.abc import Iterable, Iterator
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from vcb_coffea.config.fit_file import RegionEntry
-from vcb_coffea.histograms.cells import read_cells
+from vcb_coffea.histograms.cells import Cells, SplitCells, read_cells
 from vcb_coffea.histograms.channel import ChannelHistograms
 from vcb_coffea.histograms.layout import Array
 from vcb_coffea.results.records import Distribution, Kind, Stage
@@ -17,6 +18,9 @@ from vcb_coffea.statistics.model.binned import Bin, Binned, region_slices
 from vcb_coffea.statistics.model.model import Model
 from vcb_coffea.statistics.model.prediction import Prediction
 from vcb_coffea.statistics.model.templates import linearised
+
+#: A control plot's systematics are worked out in no more bins than this, as finer ones add noise.
+_MOST_VARIED_BINS = 50
 
 
 def _stack(model: Model, parts: Iterable[tuple[str, Array]], data: Array | None) -> dict[str, Any]:
@@ -30,6 +34,32 @@ def _stack(model: Model, parts: Iterable[tuple[str, Array]], data: Array | None)
     }
 
 
+def _systematic_variance(model: Model, channel: str, plot: str, cells: SplitCells) -> Array:
+    """Relative, for each bin of a control plot."""
+    fine = cells.tune.layout.cells
+    size = min(fine, _MOST_VARIED_BINS)
+    coarse = np.arange(fine) * size // fine
+    bins = [Bin(plot, coarse == number) for number in range(size)]
+    entry = RegionEntry(Name="control", RegionPath=f"{channel}/control")
+    templates = Binned.of(model, entry, cells, "all", bins, {}).templates
+    linear = linearised(model, templates, {plot: slice(size)}, size)
+    variance = sum((shift**2 for shift in linear.shifts.values()), np.zeros(size))
+    return np.divide(variance, linear.total**2, np.zeros(size), where=linear.total != 0)[coarse]
+
+
+def _expected(
+    model: Model, plot: str, cells: Cells, luminosity: float
+) -> Iterator[tuple[str, Array]]:
+    """Each class's process, and its yields with the free factors at their nominal values."""
+    for labels, yields in zip(cells.labels, cells.nominal, strict=True):
+        if model.sample_of(labels) and yields.any():
+            part = model.scaling(plot, labels)
+            scale = prod(model.nominal[name] for name in part.factors)
+            for name, r in part.depleted_by:
+                scale *= (1 - r * model.nominal[name]) / (1 - r * model.in_simulation(name))
+            yield part.sample, luminosity * scale * yields
+
+
 def control_plots(
     name: str, channel: ChannelHistograms, model: Model, luminosity: float
 ) -> Iterator[Distribution]:
@@ -40,14 +70,12 @@ def control_plots(
         cells = read_cells(channel, plot, "direct", model.distinguish)
         if not cells.tune.labels:
             continue
-        bins, (axis,) = [Bin(plot, row) for row in np.eye(layout.cells, dtype=bool)], layout.axes
-        entry = RegionEntry(Name="control", RegionPath=f"{name}/{plot}")
-        binned = Binned.of(model, entry, cells, "all", bins, {})
-        templates = [template.times(luminosity) for template in binned.templates]
-        linear = linearised(model, templates, {plot: slice(len(bins))}, len(bins))
-        variance = np.diag(binned.covariance) * luminosity**2 + (model.floor * linear.total) ** 2
-        variance += sum(shift**2 for shift in linear.shifts.values())
-        yields = ((one.sample, one.expected(model.nominal)) for one in templates)
+        (axis,), every = layout.axes, cells.of("all")
+        yields = list(_expected(model, plot, every, luminosity))
+        total = sum((own for _, own in yields), np.zeros(layout.cells))
+        used = np.array([model.sample_of(labels) is not None for labels in every.labels])
+        variance = every.squares[used].sum(axis=0) * luminosity**2
+        variance += total**2 * (model.floor**2 + _systematic_variance(model, name, plot, cells))
         yield Distribution(
             name=f"{name}_{plot}",
             stage="control",
@@ -113,7 +141,7 @@ def _fit_plots(
     for part in prediction.parts:
         for region in region_slices(part.bins):
             bins, entry = prediction.regions[region], part.entry
-            by_template = likelihood.by_sample(point, region).items()
+            by_template = likelihood.by_sample(point, prediction.channel_names[region]).items()
             yields = [(samples[name], values / scale[bins]) for name, values in by_template]
             title = entry.Label or entry.Name
             if region != entry.Name:

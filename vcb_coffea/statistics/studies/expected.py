@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from typing import get_args
 
-from vcb_coffea.results.records import Curve, Kind, Measurement, Precision, ShapeGain, ToyStudy
+from vcb_coffea.histograms.layout import CLOSURE_PREFIX
+from vcb_coffea.results.records import Curve, Kind, Measurement, Precision, ToyStudy
 from vcb_coffea.results.results import PrecisionTable, luminosity_key
 from vcb_coffea.statistics.inference.fit import Fit, injected_mu
 from vcb_coffea.statistics.inference.minimise import FitError
 from vcb_coffea.statistics.inference.toys import run_toys
 from vcb_coffea.statistics.studies import projections
+from vcb_coffea.statistics.studies.closure import TILTS
 from vcb_coffea.statistics.studies.fitter import Fitter, outcome_of
 
 
@@ -17,8 +19,8 @@ class ExpectedFits:
 
     def __init__(self, fitter: Fitter) -> None:
         self._fitter = fitter
-        self.tables: dict[Kind, PrecisionTable] = {kind: {} for kind in get_args(Kind)}
-        self.quoted: dict[Kind, dict[str, list[Fit]]] = {kind: {} for kind in get_args(Kind)}
+        self.tables: dict[Kind, PrecisionTable] = {"count": {}, "measurement": {}}
+        self.quoted: dict[Kind, dict[str, list[Fit]]] = {"count": {}, "measurement": {}}
         """By name, the fits that gave a number, from the lowest luminosity up."""
         self.measurements: list[Measurement] = []
         for kind in fitter.kinds:
@@ -38,7 +40,22 @@ class ExpectedFits:
             return Precision(**outcome_of(error, fit))
         self.measurements.append(Measurement(fit=name, kind=kind, luminosity=luminosity, **fitted))
         self.quoted[kind].setdefault(name, []).append(fit)
+        if kind == "measurement":
+            return precision.model_copy(update={"by_closure_form": self._by_closure_form(fit)})
         return precision
+
+    def _by_closure_form(self, fit: Fit) -> dict[str, float]:
+        fitter, totals = self._fitter, dict[str, float]()
+        if not any(name.startswith(CLOSURE_PREFIX) for name in fit.likelihood.names):
+            return totals
+        for form in TILTS:
+            with fitter.warning(f"No {form} closure terms for {fit.workspace}"):
+                other, name = fit, fit.prediction.model.name
+                if form != fitter.settings.weighting.closure_form:
+                    prediction = fitter.predict(name, fit.kind, fit.luminosity, closure_form=form)
+                    other = fitter.fit(fit.kind, prediction)
+                totals[form] = other.information.error()
+        return totals
 
     def fullest_last(self) -> list[list[Fit]]:
         """The counts and then the measurements, each at all of its luminosities."""
@@ -70,16 +87,3 @@ class ExpectedFits:
                     smaller = fitter.predict(name, "count", fit.luminosity, flavour_tag_scale=scale)
                     fit = fitter.fit("count", smaller)
                 yield fit
-
-    def shape_gains(self) -> Iterator[ShapeGain]:
-        fitter = self._fitter
-        for name, fits in self.quoted["shape"].items():
-            for shape in fits:
-                with fitter.warning(f"No count to compare with {shape.workspace}"):
-                    count = fitter.predict(name, "count", shape.luminosity, on_quoted_events=True)
-                    yield ShapeGain(
-                        fit=name,
-                        luminosity=shape.luminosity,
-                        count=fitter.fit("count", count).information.error("mc_stat"),
-                        shape=shape.information.error("mc_stat"),
-                    )

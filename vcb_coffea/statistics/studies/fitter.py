@@ -1,6 +1,7 @@
 """Makes the fits that the studies ask for, and keeps a record of their bins and failures."""
 
 import contextlib
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from pathlib import Path
 from typing import Any
@@ -18,11 +19,11 @@ class Fitter:
     def __init__(self, inputs: FitInputs, out: Path) -> None:
         self.inputs, self.settings, self.out = inputs, inputs.settings, out
         self.kinds: list[Kind] = ["count"]
-        if self.settings.shape.enabled:
-            self.kinds.append("shape")
         if self.settings.measurement.enabled:
             self.kinds.append("measurement")
         self.bins: dict[Hashable, BinYields] = {}
+        self.predictions: dict[tuple[str, Kind], list[Prediction]] = defaultdict(list)
+        """By fit and kind, those of the workspaces that are kept."""
         self.warnings: list[str] = []
         limits = {name: f.General.Limit for name, f in inputs.files.items() if f.General.Limit}
         self.searches = dict(sorted(limits.items(), key=lambda pair: pair[1].Point or 0))
@@ -55,6 +56,8 @@ class Fitter:
     ) -> Fit:
         """Of Asimov data unless there are `data`. Its workspace is kept if it has a label."""
         name = f"{prediction.model.name}_{label}" + ("" if kind == "count" else f"_{kind}")
+        if label:
+            self.predictions[prediction.model.name, kind].append(prediction)
         least = self.settings.min_effective_events
         return run_fit(kind, prediction, least, data, self.out if label else None, name)
 

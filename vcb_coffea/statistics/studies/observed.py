@@ -59,9 +59,8 @@ def _unblind(fitter: Fitter, found: ObservedFits, name: str, kind: Kind, luminos
         data = fitter.inputs.observed(prediction.parts)
         fit = fitter.fit(kind, prediction, "observed", data)
         fields: dict[str, Any] = fit.measurement()
-        if kind != "shape":
-            found.plots[:0] = plots_of(fit, data)
-            found.fits.append(fit)
+        found.plots[:0] = plots_of(fit, data)
+        found.fits.append(fit)
     except FitError as error:
         fields = outcome_of(error, fit)
     result = Measurement(fit=name, kind=kind, luminosity=luminosity, **fields)
@@ -77,8 +76,6 @@ def _warn_if_bad(fitter: Fitter, fit: str, p_value: float | None, consequence: s
 
 
 def _blind(fitter: Fitter, found: ObservedFits, name: str, kind: Kind, luminosity: float) -> None:
-    if kind == "shape":
-        return
     with fitter.warning(f"No background-only {name} {kind} fit"):
         prediction = fitter.predict(name, kind, luminosity)
         data = fitter.inputs.observed(prediction.parts)
@@ -108,13 +105,8 @@ def fit_background(
     start = likelihood.initial.copy()
     start[likelihood.poi] = 0
 
-    def fisher(point: Array) -> Array:
-        return np.asarray(
-            likelihood.evaluate(point[None], likelihood.data, likelihood.centres)[2][0]
-        )
-
     # The open bins may say nothing of a free factor, or only what they say of an earlier one.
-    held, information = np.ones(len(start), bool), fisher(start)
+    held, information = np.ones(len(start), bool), likelihood.fisher(start)
     for index in np.argsort(-likelihood.prior, kind="stable"):
         if index != likelihood.poi and not likelihood.fixed[index]:
             held[index] = False
@@ -131,6 +123,6 @@ def fit_background(
     return (
         likelihood,
         point,
-        covariance(fisher(point), ~held),
+        covariance(likelihood.fisher(point), ~held),
         goodness_of_fit(likelihood, best, held),
     )

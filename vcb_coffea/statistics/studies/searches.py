@@ -112,6 +112,7 @@ class Searches:
             data = self._data(luminosity, prediction) if "data" in fields else None
             counts = prediction.asimov if data is None else data
             workspace = build_workspace(prediction, counts, fitter.out, f"{label}_limit")
+            fitter.predictions[name, _KIND].append(prediction)
             fields["workspace"] = f"workspaces/{label}_limit.json"
             limits = Limits(Likelihood(workspace, prediction.model.nominal))
             fields |= self._numbers(name, limits, has_data=data is not None)
