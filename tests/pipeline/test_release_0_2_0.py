@@ -112,6 +112,7 @@ def test_the_papers_numbers_are_unchanged(tmp_path):
 def test_the_resolved_analysis_file_keeps_its_meaning():
     resolved = vcb.Analysis.load(OLD / "out/analysis.resolved.yml")
     stored = YAML(typ="safe").load(OLD / "out/analysis.resolved.yml")
+    del stored["fit"]["shape"]  # there is no such fit any more
     for section in ("samples", "selection", "margins", "tag_regions", "systematics", "fit"):
         assert_holds(resolved.model_dump(mode="json")[section], stored[section], section)
     assert resolved.boosted.wanted_kind == "transformer"
@@ -162,7 +163,7 @@ def test_its_fit_files_give_the_same_fits(rerun):
     now, then = (vcb.Results.load(out / "results.json") for out in (rerun, OLD / "out"))
     assert now.provenance["configuration"]["fit"]["configurations"] == str(OLD / "fits")
     assert now.blind
-    for table in ("precision", "shape_precision", "measurement"):
+    for table in ("precision", "measurement"):
         assert set(getattr(now, table)) >= set(getattr(then, table)) != set()
     assert now.measurement["resolved"]["140"].stat > 0
 
