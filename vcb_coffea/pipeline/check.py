@@ -32,6 +32,8 @@ from vcb_coffea.pipeline.stages.fill import Processors
 from vcb_coffea.pipeline.stages.responses import find_responses
 from vcb_coffea.pipeline.stages.tag import tag_inputs
 from vcb_coffea.statistics.inputs import FitInputs
+from vcb_coffea.tagging.cards import resolve_model
+from vcb_coffea.tagging.published import reference_problems
 
 FIRST_ENTRIES = 200
 _TUNING_EVENTS = 500
@@ -108,7 +110,8 @@ def check_analysis(analysis: Analysis, options: RunOptions | None = None) -> Che
         options = replace(options, workers=0)
 
     with tempfile.TemporaryDirectory() as scratch, open_context(scratch, options) as context:
-        tagged = tag_inputs(urls, TagRecipe.of(analysis), context, FIRST_ENTRIES)
+        recipe = TagRecipe.of(analysis)
+        tagged = tag_inputs(urls, recipe, context, FIRST_ENTRIES)
         problems = [r if url in r else f"{url}: {r}" for url, r in tagged.skipped.items()]
         datasets = {}
         parts = [(one, part) for one in analysis.samples.values() for part in one.parts.values()]
@@ -120,6 +123,8 @@ def check_analysis(analysis: Analysis, options: RunOptions | None = None) -> Che
             events = sum(tagged.entries[url] for url in read)
             datasets[name] = DatasetSummary(sample.role, part.cross_section, events, Counter(kinds))
         problems += card_problems(listed, tagged, context)
+        if any("delphes" in dataset.formats for dataset in datasets.values()):
+            problems += reference_problems(resolve_model(recipe.models.sophon, "large_r"))
         try:
             if not tagged.skipped:
                 setup, samples = with_samples(setup, codes, listed, tagged, context)

@@ -18,7 +18,8 @@ from vcb_coffea.sources import base, delphes
 from vcb_coffea.sources.delphes.raw import generator_record
 from vcb_coffea.sources.delphes.tree import open_tree
 from vcb_coffea.sources.patterns import expand_given
-from vcb_coffea.tagging.inputs import LARGE_R_SCALE_PT, Constituents, Particles, build_particles
+from vcb_coffea.tagging.inputs import Particles
+from vcb_coffea.tagging.jetclass2 import PART_COLUMNS, particles_of
 from vcb_coffea.tagging.provenance import EventSources
 from vcb_coffea.training import labels
 from vcb_coffea.training.generator import Directions, Record
@@ -27,16 +28,6 @@ from vcb_coffea.training.labels import Truth
 
 _MAX_ABS_ETA = 4.9  # a jet further forward may have no constituent that the taggers take
 _PARQUET_ROWS = 5000
-_PART_COLUMNS = {
-    **{name: f"part_{name}" for name in ("px", "py", "pz", "energy", "charge")},
-    "delta_eta": "part_deta",
-    "delta_phi": "part_dphi",
-    **{f"is_{name}": f"part_is{name.title()}" for name in ("photon", "electron", "muon")},
-    "d0": "part_d0val",
-    "d0_error": "part_d0err",
-    "dz": "part_dzval",
-    "dz_error": "part_dzerr",
-}
 _JET_COLUMNS = ("jet_pt", "jet_eta", "jet_energy", "jet_sdmass", "jet_label")
 
 
@@ -102,19 +93,15 @@ def read_jets(url: str, truth: Truth) -> Iterator[tuple[Jets, Particles]]:
 
 def _jetclass2(url: str) -> Iterator[tuple[Jets, Particles]]:
     with _open_parquet(url) as table:
-        wanted = [*_JET_COLUMNS, *_PART_COLUMNS.values()]
+        wanted = [*_JET_COLUMNS, *PART_COLUMNS.values()]
         if missing := sorted(set(wanted) - set(table.schema_arrow.names)):
             raise InputError(f"{url}: not JetClass-II, as it lacks {', '.join(missing[:4])}")
         first = 0
         for rows in table.iter_batches(_PARQUET_ROWS, columns=wanted):
-            pt, eta, energy, msd, label = (np.asarray(rows[name]) for name in _JET_COLUMNS)
+            pt, eta, _, msd, label = (np.asarray(rows[name]) for name in _JET_COLUMNS)
             if not np.isin(label, np.arange(len(labels.label_names("jetclass2")))).all():
                 raise InputError(f"{url}: jet_label has a value that is none of Sophon's classes")
-            constituents = Constituents(
-                counts=np.asarray(rows["part_px"].value_lengths()),
-                **{key: np.asarray(rows[name].flatten()) for key, name in _PART_COLUMNS.items()},
-            )
-            particles = build_particles(constituents, pt, energy, scale_to_pt=LARGE_R_SCALE_PT)
+            particles = particles_of(rows)
             if not (np.isfinite(particles.features).all() and particles.lengths.all()):
                 raise InputError(f"{url}: a jet has no constituents, or one that is not finite")
             jets = Jets(
