@@ -4,6 +4,7 @@ import io
 import logging
 import warnings
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from vcb_coffea.tagging.cards import Kind, Model, resolve_model
 from vcb_coffea.tagging.inputs import INPUT_NAMES
@@ -57,3 +58,9 @@ def published_size_model(kind: Kind, folder: Path) -> Model:
         folder.mkdir(parents=True, exist_ok=True)
         path.write_bytes(export(**_SIZES[kind]))
     return resolve_model(path, kind)
+
+
+def tagger(spec: str | None, kind: Kind) -> Model:
+    """The one that a user names, or else one of the published size."""
+    with TemporaryDirectory() as folder:
+        return resolve_model(spec, kind) if spec else published_size_model(kind, Path(folder))

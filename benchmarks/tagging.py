@@ -27,6 +27,7 @@ from vcb_coffea.events.totals import Totals
 from vcb_coffea.sources import detect
 from vcb_coffea.sources.base import TagJob
 from vcb_coffea.sources.delphes import TreeLeaves, tag
+from vcb_coffea.tagging import overlap
 from vcb_coffea.tagging.inference import Backend, predict
 from vcb_coffea.tagging.inputs import Particles
 
@@ -60,7 +61,7 @@ def tag_step(urls: list[str], job: TagJob, out: Path) -> tuple[Counter[str], Tot
         (assemble, "select", "select"),
         (assemble, "find_truth", "trace the truth"),
         (tag, "jet_particles", "build inputs"),
-        (tag, "predict", lambda model, *_: f"infer {model.card.kind}"),
+        (overlap, "predict", lambda model, *_: f"infer {model.card.kind}"),
         (tag, "_tag", "build tagged events"),
     )
 

@@ -16,29 +16,16 @@ import click
 import numpy as np
 import psutil
 from published_sizes import published_size_model
+from real_jets import read_jets
 
 from vcb_coffea import files
-from vcb_coffea.serving.client import TritonEngine
 from vcb_coffea.serving.serve import serving
 from vcb_coffea.serving.server import free_port
 from vcb_coffea.serving.settings import TritonSettings
-from vcb_coffea.sources import delphes
-from vcb_coffea.tagging.cards import Model
 from vcb_coffea.tagging.inference import Backend, predict
-from vcb_coffea.tagging.inputs import Particles
 
-JETS = {"small_r": (delphes.SMALL_R, 25, 3000), "large_r": (delphes.LARGE_R, 200, 300)}
-"""The collection, the least pT, and the most jets to time."""
-
-
-def read_jets(url: str, collection: str, min_pt: float, most: int) -> Particles:
-    parts: list[Particles] = []
-    for leaves in delphes.open_blocks(url):
-        jets = delphes.read_objects(leaves, collection)
-        parts += delphes.jet_particles(leaves, jets[(jets.pt >= min_pt) & (abs(jets.eta) < 2.5)])
-        if sum(map(len, parts)) >= most:
-            break
-    return Particles.concatenate(parts).take(slice(most))
+JETS = {"small_r": 3000, "large_r": 300}
+"""The most jets to time."""
 
 
 def cpu_seconds() -> float:
@@ -54,23 +41,16 @@ def timed(call: Callable[[], object]) -> np.ndarray:
     return np.array([time.perf_counter() - wall, cpu_seconds() - cpu])
 
 
-def one_jet_a_call(model: Model, jets: Particles, url: str) -> float:
-    """Jets a second when each waits for the one before, as in the authors' analyzers."""
-    engine = TritonEngine(model, TritonSettings(url=url, jets_a_request=1, requests_in_flight=1))
-    return len(jets) / float(timed(partial(engine, jets))[0])
-
-
 @click.command(help=__doc__)
 @click.argument("path")
 @click.option("--rounds", default=3, type=click.IntRange(min=1), show_default=True)
 @click.option("--models", type=Path, help="Keep the exported models in this folder.")
-@click.option("--gpu", is_flag=True, help="Serve on the GPU, and time one jet a call there too.")
-def main(path: str, rounds: int, models: Path | None, gpu: bool) -> None:
+def main(path: str, rounds: int, models: Path | None) -> None:
     with tempfile.TemporaryDirectory() as temporary:
         taggers = [published_size_model(kind, models or Path(temporary)) for kind in JETS]
-    with serving(taggers, free_port(), gpu=gpu, instances=1) as server:
+    with serving(taggers, free_port(), instances=1) as server:
         for model in taggers:
-            jets = read_jets(files.absolute(path), *JETS[model.card.kind])
+            jets, _ = read_jets([files.absolute(path)], model.card.kind, JETS[model.card.kind])
             ways = {"local": Backend()}
             for size, in_flight in product((16, 64, 256), (1, 4)):
                 settings = {"jets_a_request": size, "requests_in_flight": in_flight}
@@ -90,9 +70,6 @@ def main(path: str, rounds: int, models: Path | None, gpu: bool) -> None:
             for name, rate in zip(ways, rates, strict=True):
                 cells = (f"{r:9.0f} ({s:4.0%})" for r, s in zip(rate, rate / rates[0], strict=True))
                 click.echo(f"{name:28}{''.join(cells)}")
-            if gpu:
-                rate = one_jet_a_call(model, jets.take(slice(200)), server.url)
-                click.echo(f"{'one jet a call':28}{rate:9.0f}")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The client against the real server."""
 
+import shutil
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -24,8 +25,8 @@ from tagging_helpers import (
 from triton_fixtures import triton_server  # noqa: F401
 
 from vcb_coffea.errors import ConfigError, ServerError
-from vcb_coffea.serving import client
-from vcb_coffea.serving.client import TritonEngine, plan_requests
+from vcb_coffea.serving.client import REQUEST_PARTICLES, TritonEngine, plan_requests
+from vcb_coffea.serving.connection import Connection, headers_of
 from vcb_coffea.serving.repository import Deployment, write_repository
 from vcb_coffea.serving.settings import TritonSettings
 from vcb_coffea.tagging.cards import Inputs, Model, ModelCard
@@ -76,10 +77,20 @@ def test_the_probe_models(shared, triton_server):  # noqa: F811
 
 
 def test_other_weights_and_absent_models_are_refused(server):
-    with pytest.raises(ServerError, match="other weights for pooling_small_r"):
-        predict(pooling_tagger(seed=1), real_jets(), through(server))
-    with pytest.raises(ServerError, match="has no model absent"):
-        predict(pooling_tagger(name="absent"), real_jets(), through(server))
+    for model in (pooling_tagger(seed=1), pooling_tagger(name="absent")):
+        with pytest.raises(ServerError, match=f"has not loaded this model.*{model.card.name}"):
+            predict(model, real_jets(), through(server, retry_seconds=0.2))
+
+
+def test_two_users_models_of_one_name_are_both_served(triton_server):  # noqa: F811
+    ours, theirs = SMALL_R, pooling_tagger(seed=1)
+    server = triton_server(ours)
+    server.kill()
+    write_repository(server.repository, [theirs], Deployment("python", False, 1))
+    server.start()
+    for model in (ours, theirs):
+        served = predict(model, real_jets(), through(server))
+        np.testing.assert_allclose(served, predict(model, real_jets()), atol=1e-6)
 
 
 def interrupt_after_some_requests(engine, monkeypatch, interrupt):
@@ -106,7 +117,7 @@ def test_a_restart_with_requests_in_flight_changes_nothing(own_server, monkeypat
 
 @pytest.mark.parametrize("fault", ["killed", "frozen"])
 def test_a_server_that_stays_down_is_given_up(own_server, monkeypatch, fault):
-    monkeypatch.setattr(client, "PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(Connection, "patience", 1)
     settings = TritonSettings(url=own_server.url, jets_a_request=8, retry_seconds=2)
     engine = TritonEngine(SMALL_R, settings)
     freeze = lambda: own_server.process.send_signal(signal.SIGSTOP)  # noqa: E731
@@ -118,13 +129,14 @@ def test_a_server_that_stays_down_is_given_up(own_server, monkeypatch, fault):
 
 
 def test_a_server_that_returns_with_other_weights_is_refused(own_server):
-    engine = TritonEngine(SMALL_R, TritonSettings(url=own_server.url, retry_seconds=600))
+    engine = TritonEngine(SMALL_R, TritonSettings(url=own_server.url, retry_seconds=5))
     own_server.kill()
+    shutil.rmtree(own_server.repository)
     write_repository(
         own_server.repository, [pooling_tagger(seed=1)], Deployment("python", False, 1)
     )
     own_server.start()
-    with pytest.raises(ServerError, match="other weights"):
+    with pytest.raises(ServerError, match="has not loaded this model with these weights"):
         engine(real_jets())
 
 
@@ -178,7 +190,7 @@ def test_tls_and_a_token(triton_server, tmp_path, monkeypatch):  # noqa: F811
 def test_the_default_header_is_a_bearer_token(monkeypatch):
     monkeypatch.setenv("VCB_TEST_TOKEN", "abc")
     settings = TritonSettings(url="127.0.0.1:1", tls=True, token_variable="VCB_TEST_TOKEN")
-    assert client._headers(settings) == {"authorization": "Bearer abc"}
+    assert headers_of(settings) == {"authorization": "Bearer abc"}
 
 
 @pytest.mark.parametrize(
@@ -190,11 +202,11 @@ def test_invalid_settings(settings):
         TritonSettings.parse(settings, "--triton")
 
 
-@given(st.lists(st.integers(1, 100), min_size=1, max_size=200), st.integers(1, 50))
+@given(st.lists(st.integers(1, 100), min_size=1, max_size=200), st.sampled_from([1, 7, 50, 2048]))
 def test_requests_hold_every_jet_once_at_a_few_lengths(lengths, size):
-    lengths = np.array(lengths)
+    lengths = np.repeat(lengths, 20)
     requests = plan_requests(lengths, 100, None, size)
     assert sorted(np.concatenate([jets for jets, _ in requests])) == list(range(len(lengths)))
     for jets, length in requests:
-        assert 0 < len(jets) <= size
+        assert 0 < len(jets) <= min(size, REQUEST_PARTICLES // length)
         assert lengths[jets].max() <= length in (16, 32, 64, 100)

@@ -7,8 +7,10 @@ from google.protobuf import text_format
 from tagging_helpers import pooling_tagger, real_jets, save_with_external_data
 from tritonclient.grpc import model_config_pb2 as schema
 
-from vcb_coffea.errors import ConfigError, ModelError
+from vcb_coffea.errors import ModelError
+from vcb_coffea.serving.protocol import served_name
 from vcb_coffea.serving.repository import Deployment, gather_models, write_repository
+from vcb_coffea.tagging.batches import MAX_PAIRS
 from vcb_coffea.tagging.cards import Model, load_model, resolve_model, save_model
 from vcb_coffea.tagging.inference import predict
 
@@ -27,13 +29,14 @@ def test_the_command_writes_a_repository_for_gpus(tmp_path):
     printed = vcb("repository", "-o", tmp_path / "out", *taggers, "--model", tmp_path / "others")
     assert "release 24.06 or later" in printed
     for model, width in zip(models, (316, 23, 23), strict=True):
-        folder = tmp_path / "out" / model.card.name
+        folder = tmp_path / "out" / served_name(model)
         config = config_of(folder)
         assert (config.name, config.backend) == (folder.name, "onnxruntime")
         assert config.instance_group[0].kind == schema.ModelInstanceGroup.KIND_GPU
         assert config.dynamic_batching.max_queue_delay_microseconds > 0
         assert [list(item.dims) for item in config.input] == [[17, -1], [4, -1], [1, -1]]
         assert [(item.name, *item.dims) for item in config.output] == [("softmax", width)]
+        assert config.max_batch_size * 128**2 == MAX_PAIRS
         assert config.parameters["sha256"].string_value == model.sha256
         (version,) = config.version_policy.specific.versions
         assert (folder / str(version) / "model.onnx").read_bytes() == model.onnx
@@ -42,7 +45,7 @@ def test_the_command_writes_a_repository_for_gpus(tmp_path):
 def assert_the_backend_would_load(model, repository):
     """It compares the configuration with the shapes that ONNX Runtime reports, -1 if symbolic."""
     write_repository(repository, [model], Deployment())
-    config = config_of(repository / model.card.name)
+    config = config_of(repository / served_name(model))
     (path,) = repository.rglob("*.onnx")
     session = onnxruntime.InferenceSession(path)
     reported = {
@@ -83,16 +86,15 @@ def test_external_weights_go_into_the_served_graph(tmp_path):
 
 def test_a_fixed_length_is_declared_and_a_fixed_batch_refused(tmp_path):
     write_repository(tmp_path, [pooling_tagger(length=128)], Deployment(gpu=False))
-    config = config_of(tmp_path / "pooling_small_r")
+    config = config_of(next(tmp_path.iterdir()))
     assert list(config.input[0].dims) == [17, 128]
     assert config.instance_group[0].kind == schema.ModelInstanceGroup.KIND_CPU
+    assert config.parameters["intra_op_thread_count"].string_value == "1"
     with pytest.raises(ModelError, match="fixed batch"):
         write_repository(tmp_path, [pooling_tagger(batch=1)], Deployment())
 
 
 def test_nothing_is_written_for_unusable_models(tmp_path):
-    with pytest.raises(ConfigError, match="2 models are named"):
-        write_repository(tmp_path, [pooling_tagger(), pooling_tagger(seed=1)], Deployment())
     with pytest.raises(ModelError, match="outputs"):
         write_repository(
             tmp_path, [pooling_tagger("large_r"), pooling_tagger(width=5)], Deployment()

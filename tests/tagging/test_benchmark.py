@@ -2,18 +2,27 @@
 
 import importlib
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import awkward as ak
+import numpy as np
 import pytest
 import uproot
 from click.testing import CliRunner
 from tagging_helpers import TTBAR, pooling_tagger
+from triton_fixtures import triton_server  # noqa: F401
+
+from vcb_coffea.tagging.cards import resolve_model
+from vcb_coffea.tagging.inference import predict
+
+BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 
 
 @pytest.fixture(autouse=True)
 def benchmarks(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    monkeypatch.syspath_prepend(BENCHMARKS)
 
 
 @pytest.mark.parametrize("sample", ["ttbar", "wjets"])
@@ -44,3 +53,21 @@ def test_the_reading_benchmark_finds_the_same_events_both_ways():
     main = importlib.import_module("reading").main
     done = CliRunner().invoke(main, [TTBAR, "--rounds", "1"], catch_exceptions=False)
     assert (done.exit_code, done.output.count("times as fast")) == (0, 2)
+
+
+def test_the_comparison_of_devices_catches_a_shift_of_the_tag_rates(capsys):
+    compare = importlib.import_module("gpu").compare
+    model = resolve_model("compact", "small_r")
+    jets, flavour = importlib.import_module("real_jets").read_jets([TTBAR], "small_r", 1000)
+    scores = predict(model, jets)
+    assert compare(model, flavour, scores, scores * np.float32(1 + 2e-7))
+    assert f"0 of {len(jets)} jets change region" in capsys.readouterr().out
+    assert not compare(model, flavour, scores, scores * np.float32(0.98))
+
+
+def test_the_gpu_benchmark_runs_against_a_real_server(triton_server):  # noqa: F811
+    server = triton_server(*(resolve_model("compact", kind) for kind in ("small_r", "large_r")))
+    command = [sys.executable, BENCHMARKS / "gpu.py", TTBAR, "--triton", server.url]
+    options = "--sophon compact --sophon-ak4 compact --clients 1 --seconds 0.01"
+    printed = subprocess.check_output([*command, *options.split()], text=True)
+    assert (printed.count("jets/s"), printed.count("  0 of ")) == (4, 2)

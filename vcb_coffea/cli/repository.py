@@ -15,7 +15,7 @@ from vcb_coffea.cli._models import instances_option, served_model_options
     show_default=True,
     help="Where the server will run the models.",
 )
-@instances_option(default="2")
+@instances_option(default="2 on a GPU; else 8")
 def command(
     out: str,
     sophon: str,
@@ -34,10 +34,12 @@ def command(
       vcb repository -o triton-models --sophon compact --sophon-ak4 compact
     """
     from vcb_coffea.serving.gpu import OLDEST_CONTAINER
+    from vcb_coffea.serving.protocol import served_name
     from vcb_coffea.serving.repository import Deployment, gather_models, write_repository
 
     models = gather_models(sophon, sophon_ak4, folders)
-    write_repository(out, models, Deployment("onnxruntime", device == "gpu", instances or 2))
-    click.echo(f"Wrote {', '.join(model.card.name for model in models)} to {out}")
-    if device == "gpu":
+    gpu = device == "gpu"
+    write_repository(out, models, Deployment("onnxruntime", gpu, instances or (2 if gpu else 8)))
+    click.echo(f"Wrote {', '.join(map(served_name, models))} to {out}")
+    if gpu:
         click.echo(f"Serve it with release {OLDEST_CONTAINER} or later of NVIDIA's container.")

@@ -25,7 +25,7 @@ from vcb_coffea.cli._models import instances_option, served_model_options
     type=click.Choice(["auto", "cpu", "gpu"], case_sensitive=False),
     default="auto",
     show_default=True,
-    help="auto takes the GPU where there is one.",
+    help="auto takes every GPU, if there is one.",
 )
 @instances_option(default="2 on a GPU; else one a core, up to 8")
 def command(
@@ -48,6 +48,7 @@ def command(
     """
     from vcb_coffea.serving.environment import require_supported_system
     from vcb_coffea.serving.gpu import has_gpu
+    from vcb_coffea.serving.protocol import served_name
     from vcb_coffea.serving.repository import gather_models
     from vcb_coffea.serving.serve import serving
 
@@ -60,7 +61,7 @@ def command(
     with serving(
         models, port, host=host.strip(), gpu=gpu, instances=instances, announce=click.echo
     ) as server:
-        names = ", ".join(model.card.name for model in models)
-        click.echo(f"Serving {names} on the {'GPU' if gpu else 'CPU'}. Log: {server.log}")
+        names = ", ".join(map(served_name, models))
+        click.echo(f"Serving {names} on {'every GPU' if gpu else 'the CPU'}. Log: {server.log}")
         click.echo(f"READY: use --triton {server.url}. Stop with Ctrl-C.")
         raise server.failure(f"ended with status {server.wait()}")

@@ -14,27 +14,33 @@ import onnxruntime
 sys.path.insert(0, str(Path(__file__).parent))
 import batches
 
-# TensorFloat-32 keeps 10 bits of each number, which would move scores by about 1e-3.
-CUDA = "CUDAExecutionProvider", {"use_tf32": "0"}
+CUDA = "CUDAExecutionProvider"
 GPU_PARTICLES = 2**15
 
 
-def open_on_gpu(onnx: bytes) -> Any:
+def open_on_gpu(onnx: bytes, device: int) -> Any:
     onnxruntime.preload_dlls()
-    session = batches.open_session(onnx, threads=1, providers=[CUDA])
-    if CUDA[0] not in session.get_providers():
+    # TensorFloat-32 keeps 10 bits of each number, which would move scores by about 1e-3.
+    options = {"device_id": device, "use_tf32": "0"}
+    session = batches.open_session(onnx, threads=1, providers=[(CUDA, options)])
+    if CUDA not in session.get_providers():
         raise RuntimeError("ONNX Runtime cannot use CUDA")
+    session.disable_fallback()  # or one failure would move the model to the CPU for good
     return session
 
 
 class TritonPythonModel:
     def initialize(self, arguments: dict[str, str]) -> None:
         config = json.loads(arguments["model_config"])
-        settings = json.loads(config["parameters"]["run"]["string_value"])
         onnx = Path(__file__).with_name("model.onnx").read_bytes()
-        self.gpu, self.layout = settings["gpu"], batches.Layout(*settings["layout"])
-        self.session = open_on_gpu(onnx) if self.gpu else batches.open_session(onnx, threads=1)
+        self.layout = batches.Layout(*json.loads(config["parameters"]["layout"]["string_value"]))
         self.output = config["output"][0]["name"]
+        # Triton makes instances on every GPU, and tells each which is its own.
+        self.gpu = arguments["model_instance_kind"] == "GPU"
+        if self.gpu:
+            self.session = open_on_gpu(onnx, int(arguments["model_instance_device_id"]))
+        else:
+            self.session = batches.open_session(onnx, threads=1)
 
     def execute(self, requests: list[Any]) -> list[Any]:
         import triton_python_backend_utils as triton

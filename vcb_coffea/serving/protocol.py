@@ -11,10 +11,16 @@ except (ImportError, RuntimeError) as error:
         "Triton needs its client: install this package with the `triton` extra"
     ) from error
 
-__all__ = ["CHECKSUM_PARAMETER", "MAX_BATCH", "schema", "triton", "version_of"]
+__all__ = ["CHECKSUM_PARAMETER", "MAX_BATCH", "schema", "served_name", "triton", "version_of"]
 
 CHECKSUM_PARAMETER = "sha256"
-MAX_BATCH = 512
+MAX_BATCH = 2048
+"""A GPU takes hardly longer for this many short jets than for one."""
+
+
+def served_name(model: Model) -> str:
+    """With the start of the checksum, so that two users' models never replace each other."""
+    return f"{model.card.name}-{model.sha256[:12]}"
 
 
 def version_of(model: Model) -> int:

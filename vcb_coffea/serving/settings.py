@@ -27,10 +27,12 @@ class TritonSettings(Section):
     """The header that carries the token. In `authorization` it follows the word Bearer."""
     requests_in_flight: Annotated[int, Field(ge=1, le=64)] = 4
     """How many requests each worker keeps waiting at the server."""
-    jets_a_request: Annotated[int, Field(ge=1, le=512)] = 256
-    """The most jets in one request."""
+    jets_a_request: Annotated[int, Field(ge=1, le=2048)] = 2048
+    """The most jets in one request. There are fewer if they are long, or if the server says so."""
     retry_seconds: Annotated[float, Field(ge=0, le=3600)] = 30.0
     """How long a server may be away before the run stops."""
+    queue_seconds: Annotated[float, Field(ge=0, le=86_400)] = 1800.0
+    """How long a worker waits for a facility's limiter to let it in."""
     request_seconds: PositiveFloat = 120.0
     """How long a server that is still connected may take over one request."""
 

@@ -14,8 +14,10 @@ Tensors = dict[str, NDArray[np.float32]]
 Indices = NDArray[np.int64]
 
 CPU = ("CPUExecutionProvider",)
-CACHED_PARTICLES = 512
+CACHED_PARTICLES = 1024
 """Batches of about this many particles a thread stay in a core's cache."""
+MAX_PAIRS = 2**22
+"""Memory grows with a batch's pairs of particles. These are 256 jets of 128."""
 # On a CPU these fused operators are slower than the ones that they replace.
 _SLOWER_FUSIONS = ["SkipLayerNormFusion", "BiasGeluFusion"]
 
@@ -43,7 +45,7 @@ def batches(lengths: Indices, layout: Layout, particles: int) -> Iterator[tuple[
         lengths = np.full_like(lengths, layout.length)
     for length in np.unique(lengths).tolist():
         jets = np.flatnonzero(lengths == length)
-        size = layout.batch or max(1, particles // length)
+        size = layout.batch or max(1, min(particles // length, MAX_PAIRS // length**2))
         for batch in np.array_split(jets, -(-len(jets) // size)):
             yield np.resize(batch, layout.batch or len(batch)), length
 

@@ -48,7 +48,7 @@ class HubFile(Section):
 class ModelCard(Section):
     format_version: int = FORMAT_VERSION
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,79}$")]
-    """Letters, digits, `_`, `.` and `-`. Triton serves the model under this name."""
+    """Letters, digits, `_`, `.` and `-`. Its name on a Triton server starts with this."""
     kind: Kind
     inputs: Inputs = Inputs()
     classes: Annotated[tuple[str, ...], Field(min_length=1)]

@@ -13,8 +13,8 @@ from vcb_coffea.tagging.plan import first_line, make_plan, run
 class LocalEngine:
     def __init__(self, model: Model, threads: int) -> None:
         self._name = model.card.name
-        self._layout = make_plan(model).layout
-        self._session = open_session(model.onnx, threads)
+        plan = make_plan(model)
+        self._layout, self._session = plan.layout, open_session(plan.onnx, threads)
         self._particles = CACHED_PARTICLES * threads
 
     def __call__(self, particles: Particles) -> NDArray[np.float32]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from vcb_coffea.errors import ModelError
 from vcb_coffea.tagging.batches import CACHED_PARTICLES, Layout, open_session, run_in_batches
 from vcb_coffea.tagging.cards import Model, ModelCard
+from vcb_coffea.tagging.folding import fold
 from vcb_coffea.tagging.inputs import INPUT_NAMES, Particles
 from vcb_coffea.tagging.probes import probe_jets
 
@@ -16,6 +17,8 @@ logger = logging.getLogger(__name__)
 
 
 class Plan(NamedTuple):
+    onnx: bytes
+    """The folded graph, or else the model's own file."""
     layout: Layout
     width: int
     """Columns of the output, latent ones included."""
@@ -61,17 +64,28 @@ def make_plan(model: Model) -> Plan:
             f"{len(card.outputs)}{latent}. Give a model folder whose card names its classes."
         )
 
-    def agrees(layout: Layout) -> bool:
+    def agrees(candidate: Any, layout: Layout) -> bool:
         try:
-            return _same(card, run(session, layout, jets), expected)
+            return _same(card, run(candidate, layout, jets), expected)
         except Exception:
             return False
 
     layouts = (Layout(), Layout(batch=safe.batch), Layout(length=safe.length))
-    layout = next(filter(agrees, layouts), safe)
+    layout = next((layout for layout in layouts if agrees(session, layout)), safe)
     if layout != Layout():
         logger.warning("Model %s needs a fixed batch size or length, which is slow.", card.name)
-    return Plan(layout, width)
+    try:
+        if (folded := fold(model.onnx)) is None:
+            return Plan(model.onnx, layout, width)
+        candidate = open_session(folded, threads=1)
+        # A worker sends no padding, and a server gets some.
+        padded = layout._replace(length=layout.length or int(jets.lengths.max()))
+        if agrees(candidate, layout) and agrees(candidate, padded):
+            return Plan(folded, layout, width)
+    except Exception:  # a stranger's graph can break any assumption
+        logger.debug("Model %s cannot be folded.", card.name, exc_info=True)
+    logger.warning("Model %s is used as it is, as folding its graph changes its scores.", card.name)
+    return Plan(model.onnx, layout, width)
 
 
 def declared_layout(session: Any, length: int) -> Layout:

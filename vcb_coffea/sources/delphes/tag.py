@@ -15,9 +15,9 @@ from vcb_coffea.sources.delphes.leaves import Leaves
 from vcb_coffea.sources.delphes.nano import NanoLeaves
 from vcb_coffea.sources.delphes.particles import jet_particles
 from vcb_coffea.sources.delphes.raw import large_r_threshold, read_events
-from vcb_coffea.sources.delphes.tree import TreeLeaves, open_blocks
+from vcb_coffea.sources.delphes.tree import TreeLeaves, blocks_of
 from vcb_coffea.tagging.cards import Model
-from vcb_coffea.tagging.inference import predict
+from vcb_coffea.tagging.overlap import map_blocks, predict_together
 
 _ENTRIES_FOR_A_THRESHOLD = 50_000
 
@@ -26,11 +26,14 @@ def tag_chunk(chunk: Chunk, job: TagJob) -> TaggedChunk:
     """Memory does not grow with the chunk, apart from the tagged events themselves."""
     recorded = {record.sample.large_r_min_pt for record in chunk.simulation}
     threshold = recorded.pop() if len(recorded) == 1 else None
-    parts = []
-    for leaves in open_blocks(chunk.url, chunk.start, chunk.stop):
-        threshold = threshold or _large_r_threshold(leaves)
-        parts.append(_tag(leaves, chunk.file_id, job, chunk.simulation, threshold))
-    return join(parts)
+    overlapping = job.backend.triton is not None
+    with blocks_of(chunk.url, chunk.start, chunk.stop, overlapping) as blocks:
+        threshold = threshold or _large_r_threshold(blocks[0])
+
+        def tag_block(leaves: Leaves) -> TaggedChunk:
+            return _tag(leaves, chunk.file_id, job, chunk.simulation, threshold)
+
+        return join(map_blocks(tag_block, blocks, job.backend))
 
 
 def _large_r_threshold(leaves: TreeLeaves) -> float:
@@ -82,8 +85,9 @@ def _tag(
     def infer(jets: Objects, large_jets: Objects) -> Columns:
         longest = max(model.card.inputs.max_particles for model in (small_r, large_r))
         jet_inputs, large_inputs = jet_particles(leaves, jets, large_jets, max_particles=longest)
-        jet_scores = predict(small_r, jet_inputs, job.backend)
-        large_scores = predict(large_r, large_inputs, job.backend)
+        jet_scores, large_scores = predict_together(
+            job.backend, (small_r, jet_inputs), (large_r, large_inputs)
+        )
         return {
             **{name: small_r.card.discriminant(name, jet_scores) for name in JET_SCORES},
             "d_bc": large_r.card.discriminant("d_bc", large_scores),

@@ -1,6 +1,5 @@
 """Leaves from a ROOT tree, decompressing only the baskets that hold wanted events."""
 
-import queue
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from vcb_coffea.errors import BadFileError, InputError
 from vcb_coffea.lists import Indices, Lists
 from vcb_coffea.sources.base import open_root, reading
+from vcb_coffea.sources.delphes.baskets import read_baskets
 from vcb_coffea.sources.delphes.branches import CANDIDATES, SOFT_DROP, TREE
 from vcb_coffea.sources.delphes.deferred import described, read_tree
 from vcb_coffea.sources.delphes.references import BYTE_COUNT_FLAG, parse_references
@@ -23,6 +23,8 @@ uproot.ZLIB.library = "deflate"
 BLOCK_BYTES = 40 * 2**20
 """One leaf of each big collection adds up to this in a block, which bounds a worker's memory."""
 MAX_BLOCK_EVENTS = 10_000
+OVERLAPPING_BLOCK_EVENTS = 1000
+"""A chunk must have several blocks, or there is none to read while a server works."""
 
 # Spelled out, since uproot would parse every class description in the file to find it.
 _LORENTZ_VECTOR = np.dtype([("byte_count", ">u4"), ("headers", "V28"), ("components", ">f8", 4)])
@@ -46,6 +48,15 @@ def leaves_of(tree: Any) -> dict[str, Any]:
 
 def open_blocks(url: str, start: int = 0, stop: int | None = None) -> Iterator["TreeLeaves"]:
     """A file's entries from `start` up to `stop`, as at least one block of bounded size."""
+    with blocks_of(url, start, stop) as blocks:
+        yield from blocks
+
+
+@contextmanager
+def blocks_of(
+    url: str, start: int, stop: int | None, overlapping: bool = False
+) -> Iterator[list["TreeLeaves"]]:
+    """The same as a list. Blocks that are `overlapping` are smaller, as two are held at once."""
     with open_tree(url) as tree:
         stop = tree.num_entries if stop is None else stop
         if not 0 <= start <= stop <= tree.num_entries:
@@ -55,13 +66,14 @@ def open_blocks(url: str, start: int = 0, stop: int | None = None) -> Iterator["
         with reading(url):
             total_bytes = sum(described(branch).member("fTotBytes") for branch in big)
         size = min(MAX_BLOCK_EVENTS, BLOCK_BYTES * tree.num_entries // max(total_bytes, 1))
+        size = min(size // 2, OVERLAPPING_BLOCK_EVENTS) if overlapping else size
         n_blocks = max(1, -(-(stop - start) // max(size, 1)))
-        for first, last in pairwise(np.linspace(start, stop, n_blocks + 1).round().astype(int)):
-            yield TreeLeaves(url, branches, int(first), int(last))
+        edges = np.linspace(start, stop, n_blocks + 1).round().astype(int).tolist()
+        yield [TreeLeaves(url, branches, first, last) for first, last in pairwise(edges)]
 
 
 class TreeLeaves:
-    """Valid until the iteration of `open_blocks` ends, which closes the file."""
+    """Valid until `open_blocks` or `blocks_of` ends, which closes the file."""
 
     def __init__(self, url: str, branches: dict[str, Any], start: int, stop: int) -> None:
         self.url = url
@@ -114,32 +126,19 @@ class TreeLeaves:
             edges = np.asarray(branch.entry_offsets, dtype=np.int64)
             basket_of = np.searchsorted(edges, self._entries, side="right") - 1
             numbers = np.unique(basket_of if events is None else basket_of[events])
-            bounds = np.zeros((2, len(self)), dtype=np.int64)
-            parts, position = [np.empty(0, stored)], 0
-            for number, basket in zip(numbers, _baskets(branch, numbers), strict=True):
+            bounds = np.zeros((2, len(self)), dtype=np.int64)  # of each entry, in its basket
+            moved = np.zeros(len(self), dtype=np.int64)
+            most_bytes, baskets = read_baskets(self.url, branch, numbers)
+            values, filled = np.empty(most_bytes // stored.itemsize, native), 0
+            for number, basket in zip(numbers.tolist(), baskets, strict=True):
                 # The basket's entries that are in this block, counted from the block's first.
-                shift = edges[number] - self.first_entry
-                first, last = max(shift, 0), min(shift + basket.num_entries, len(self))
-                offsets = basket.byte_offsets[first - shift : last - shift + 1]
-                parts.append(basket.data[offsets[0] : offsets[-1]].view(stored))
-                offsets = (offsets - offsets[0]).astype(np.int64) + position
+                shift, end = (edges[number : number + 2] - self.first_entry).tolist()
+                first, last = max(shift, 0), min(end, len(self))
+                offsets = basket.offsets[first - shift : last - shift + 1]
+                part = basket.data[offsets[0] : offsets[-1]].view(stored)
+                values[filled : filled + len(part)] = part
                 bounds[0, first:last], bounds[1, first:last] = offsets[:-1], offsets[1:]
-                position = offsets[-1]
-        starts, stops = bounds // stored.itemsize
-        return Lists(starts, stops - starts, np.concatenate(parts, dtype=native))
-
-
-def _baskets(branch: Any, numbers: Indices) -> Iterator[Any]:
-    """Fetched in one request, as a remote file would otherwise cost a round trip each."""
-    written = numbers[numbers < branch.member("fWriteBasket")]
-    starts = branch.member("fBasketSeek")[written]
-    stops = starts + branch.member("fBasketBytes")[written]
-    ranges = list(zip(starts.tolist(), stops.tolist(), strict=True))
-    file = branch.file
-    chunks = file.source.chunks(ranges, notifications=queue.Queue()) if ranges else []
-    for number, chunk in zip(written.tolist(), chunks, strict=True):
-        cursor, context = uproot.source.cursor.Cursor(chunk.start), {"basket_num": number}
-        yield uproot.models.TBasket.Model_TBasket.read(chunk, cursor, context, file, file, branch)
-    # A file that was saved but never closed keeps its last baskets inside the tree.
-    for number in numbers[len(written) :].tolist():
-        yield branch.basket(number)
+                moved[first:last] = filled * stored.itemsize - int(offsets[0])
+                filled += len(part)
+        starts, stops = (bounds + moved) // stored.itemsize
+        return Lists(starts, stops - starts, values[:filled])
