@@ -11,7 +11,7 @@ from vcb_coffea.channels.classifiers.own import (
     XGBoostClassifier,
 )
 from vcb_coffea.channels.processor import ChannelProcessor
-from vcb_coffea.channels.regions import DBc, Observable, Overlap, Region, Score, TagPattern
+from vcb_coffea.channels.regions import Observable, Region, Score, TagPattern
 from vcb_coffea.config.analysis import Analysis
 from vcb_coffea.events.identity import fold_of
 from vcb_coffea.events.schema import Quark
@@ -28,6 +28,7 @@ from vcb_coffea.pipeline.run import (
 from vcb_coffea.pipeline.stages.tag import tag_files
 from vcb_coffea.results.results import Results
 from vcb_coffea.serving.settings import TritonSettings
+from vcb_coffea.wcb.axes import DBc, Overlap
 
 __all__ = [
     "Analysis",

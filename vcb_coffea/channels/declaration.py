@@ -10,6 +10,7 @@ from coffea.analysis_tools import PackedSelection
 from numpy.typing import NDArray
 
 from vcb_coffea.channels import flavour_tagging
+from vcb_coffea.channels.classifiers.base import Classifier
 from vcb_coffea.channels.classifiers.design import ClassifierDesign
 from vcb_coffea.channels.cutflow import categories_of
 from vcb_coffea.channels.lacking import CAUSES, explaining_missing_fields, without_placeholders
@@ -36,7 +37,7 @@ class ChannelDeclaration:
 
     topology: ClassVar[str]
     """`boosted` or `resolved`: which of the tagged events it starts from."""
-    classifier: ClassifierDesign | None = None
+    classifier: ClassifierDesign | Classifier | None = None
     """Needed for a `Score` axis."""
     _fits_skim = False
 

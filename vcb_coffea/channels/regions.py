@@ -12,9 +12,8 @@ from vcb_coffea.channels.tags import EVERY_COUNT, TagCounts
 from vcb_coffea.config.base import refuse_twins
 from vcb_coffea.errors import ConfigError
 from vcb_coffea.events.arrays import flat
-from vcb_coffea.events.topologies import TOPOLOGIES
 from vcb_coffea.histograms.fill import OUTSIDE, Indices
-from vcb_coffea.histograms.layout import NO_CANDIDATE, OUTSIDE_WINDOW, AxisLayout, RegionLayout
+from vcb_coffea.histograms.layout import AxisLayout, RegionLayout
 
 TagCut = Callable[[TagCounts], Any]
 _MAX_CELLS, _MAX_BLOCK_CELLS = 20_000, 2600
@@ -44,7 +43,7 @@ def bin_index(edges: Sequence[float] | NDArray[Any], values: NDArray[Any]) -> In
     return np.asarray(np.searchsorted(edges[1:-1], np.asarray(values, np.float64), side="right"))
 
 
-def _edges(edges: Iterable[float], pinned: float | None = None) -> tuple[float, ...]:
+def checked_edges(edges: Iterable[float], pinned: float | None = None) -> tuple[float, ...]:
     typed = [float(edge) for edge in edges]
     if len(typed) < 2 or typed != sorted(set(typed)) or not np.isfinite(typed).all():
         raise ConfigError(f"an axis needs two or more finite edges that rise, not {typed}")
@@ -70,7 +69,9 @@ class Observable(Axis):
 
     def __init__(self, values: Callable[[ak.Array], Any], edges: Iterable[float], label: str = ""):
         self.values = values
-        self.layout = AxisLayout(name="", label=label, kind="observable", edges=_edges(edges))
+        self.layout = AxisLayout(
+            name="", label=label, kind="observable", edges=checked_edges(edges)
+        )
 
     def bins(self, events: ak.Array, keeps_overflow: bool) -> Indices:
         found = ak.Array(self.values(events))
@@ -85,41 +86,14 @@ class Observable(Axis):
         return np.where(inside, bin_index(edges, values), OUTSIDE)
 
 
-class Overlap(Observable):
-    """The W candidate's D_bc, with which a fit drops the events that another channel has.
-
-    Two more bins come first: from −2 for events with no W candidate, and from −1 for those outside
-    the mass window. A candidate whose D_bc the source does not give is in the last bin.
-    """
-
-    def __init__(self, edges: Iterable[float] = (0, 1), pinned: float | None = None) -> None:
-        super().__init__(_overlap, (NO_CANDIDATE, OUTSIDE_WINDOW, *_edges(edges, pinned)), "D_bc")
-
-
-def _overlap(events: ak.Array) -> NDArray[Any]:
-    if "large_r_jets" in events.attrs["contents"].lacks:
-        return np.full(len(events), NO_CANDIDATE)
-    knows_window = any(TOPOLOGIES[name].needs_large_r_scores for name in events.attrs["channels"])
-    no_score = OUTSIDE_WINDOW if knows_window else 1.0
-    missing = np.where(flat(events.has_fatjet), no_score, NO_CANDIDATE)
-    d_bc = flat(ak.fill_none(events.w_candidate.d_bc, np.nan), np.float64)
-    bins = np.where(np.isnan(d_bc), missing, np.minimum(d_bc, 1))
-    return np.where(flat(events.n_leptons) > 0, bins, NO_CANDIDATE)
-
-
-class DBc(Axis):
-    """The W candidate's D_bc, which efficiency weighting sums over. `pinned` is one more edge."""
-
-    def __init__(self, edges: Iterable[float], pinned: float | None = None) -> None:
-        self.layout = AxisLayout(name="", label="D_bc", kind="d_bc", edges=_edges(edges, pinned))
-
-
 class Score(Axis):
     """The score of the channel's classifier, from 0 to 1. `pinned` is one more edge."""
 
     def __init__(self, edges: Iterable[float], pinned: float | None = None) -> None:
         label = "Classifier score"
-        self.layout = AxisLayout(name="", label=label, kind="score", edges=_edges(edges, pinned))
+        self.layout = AxisLayout(
+            name="", label=label, kind="score", edges=checked_edges(edges, pinned)
+        )
 
 
 class TagPattern(Axis):

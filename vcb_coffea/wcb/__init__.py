@@ -1,0 +1,1 @@
+"""What is particular to W → bc. The core never imports it."""
