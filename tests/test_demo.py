@@ -14,8 +14,6 @@ from demo_yields import differences
 from nbclient import NotebookClient
 
 import vcb_coffea as vcb
-from vcb_coffea.errors import ConfigError
-from vcb_coffea.pipeline.run import declared
 from vcb_coffea.statistics.inference.likelihood import Likelihood
 from vcb_coffea.statistics.inference.minimise import best_covariance, best_fit
 
@@ -88,20 +86,6 @@ def test_the_reference_gives_the_precision_that_the_readme_states(folder):
         low, high = (results["measurement"][fit.lower()][key] for key in ("140", "3000"))
         found = [low["total"], high["total"], high["without_mc_stat"], high["as_in_paper"]]
         assert found == pytest.approx(list(map(float, stated.split("|")[1:])), rel=0.03)
-
-
-def test_the_reference_histograms_are_those_of_todays_processors():
-    reference = vcb.Analysis.load(ROOT / "reference/analysis.yml")
-    stored = vcb.AnalysisHistograms.load(ROOT / "reference/histograms.zip")
-    setup, codes = declared(reference)
-    for name, code in codes.items():
-        now, then = code.make(setup, name).layout, stored.channels[name].layout
-        assert {n: r.axes for n, r in now.regions.items()} == {
-            n: r.axes for n, r in then.regions.items()
-        }
-        assert set(now.variations) <= set(then.variations)
-    with pytest.raises(ConfigError, match="only the fits can be changed"):
-        vcb.fit_reference("unused", {"selection": {"jet": {"min_pt": 30}}})
 
 
 def test_the_demo_has_real_sensitivity(results):

@@ -18,7 +18,7 @@ from onnx import TensorProto, helper
 from ruamel.yaml import YAML
 
 import vcb_coffea as vcb
-from vcb_coffea.errors import ConfigError, ModelError
+from vcb_coffea.errors import ModelError
 from vcb_coffea.events.arrays import flat
 from vcb_coffea.pipeline.check import check_analysis
 from vcb_coffea.tagging.inference import Backend
@@ -141,12 +141,11 @@ def test_the_pages_function_runs(playground, tmp_path):
         ("[0.5] * (len(events) + 1)", "one score for each event"),
     ],
 )
-def test_a_score_that_cannot_be_used_is_refused(playground, tmp_path, score, message):
+def test_a_score_that_cannot_be_used_is_refused(playground, refused, score, message):
     text = FILES["processors/counting.py"]
     wrong = text.replace("ak.mean(events.jets.region <= 1, axis=1)", score)
     (playground / "processors/wrong.py").write_text(wrong)
-    with pytest.raises((ConfigError, ModelError), match=message):
-        vcb.fill_analysis(analysis_with(playground, "wrong.py"), tmp_path, HERE)
+    refused(analysis_with(playground, "wrong.py"), message)
 
 
 def test_without_drawn_tags_it_may_read_the_taggers_scores(playground, tmp_path):

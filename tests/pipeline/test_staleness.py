@@ -51,11 +51,23 @@ def rerun(baseline, fill, tmp_path):
     return run
 
 
-def test_moved_inputs_and_fit_settings_rerun_nothing(rerun, own_copies):
+def test_moved_inputs_and_fit_settings_rerun_nothing(baseline, rerun, own_copies):
     moved = {"ttbar": {"files": str(own_copies / "ttbar.root")}}
     assert rerun(samples=moved, fit={"luminosities": [300], "thresholds": {"d_bc": 0.9}}) == set()
     stored = vcb.AnalysisHistograms.load(rerun.out / "histograms.zip")
     assert stored.provenance["files"]["ttbar"] == [str(own_copies / "ttbar.root")]
+    # A fit judges by content too, so it takes them for the analysis as it was.
+    assert vcb.fit_analysis(baseline.file, rerun.out).precision == baseline.results.precision
+
+
+def test_a_setting_of_the_fit_that_a_processor_reads_fills_again(rerun, tmp_path):
+    text = (bundled("processors") / "resolved.py").read_text()
+    (tmp_path / "own.py").write_text(
+        text.replace("settings.min_tags", "self.analysis.fit.toys.seed")
+    )
+    own = {"resolved": str(tmp_path / "own.py")}
+    rerun(processors=own)
+    assert rerun(processors=own, fit={"toys": {"seed": 3}}) == {"histograms"}
 
 
 def test_processor_code_fills_again_and_trains_only_if_other_events_pass(rerun, tmp_path):

@@ -5,13 +5,8 @@ from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 from typing import Any
 
-from vcb_coffea import files
-from vcb_coffea.channels.classifiers.store import INDEX_FILE, StoredClassifier
 from vcb_coffea.channels.setup import Setup
-from vcb_coffea.config.analysis import Analysis
-from vcb_coffea.config.channels import ChannelSettings
 from vcb_coffea.events.origin import Lack
-from vcb_coffea.pipeline.cache.histogram_key import filling_code
 from vcb_coffea.pipeline.cache.keys import digest, library_digest
 from vcb_coffea.pipeline.cache.tagged_store import TaggedFiles
 from vcb_coffea.pipeline.inputs.samples import Samples
@@ -32,32 +27,11 @@ _STAND_INS: dict[Lack, str] = {
 }
 
 
-def settings_key(analysis: Analysis, codes: Mapping[str, ProcessorCode]) -> str:
-    """Of all that the user wrote which acts before the statistics, and of the code that it ran."""
-    written = analysis.model_dump(mode="json", exclude={"fit", "notes", "systematics"})
-    filled = [
-        (name, one.model_dump(exclude={"smooth", "only"}))
-        for name, one in (
-            analysis.changed(fit={"measurement": {"enabled": True}})
-        ).all_systematics.items()
-        if one.per_bin is None
-    ]
-    named = [analysis.flavour_tag_uncertainties, *(one["file"] for _, one in filled)]
-    folders = [one.classifier.model for _, one in analysis if isinstance(one, ChannelSettings)]
-    folders += [own.get("classifier", {}).get("model") for own in analysis.channels.values()]
-    named += [f"{folder}/{INDEX_FILE}" for folder in folders if folder]
-    contents = [files.checksum(name) for name in named if name and files.exists(name)]
-    return digest(
-        written, filled, contents, {n: code.key for n, code in codes.items()}, filling_code()
-    )
-
-
 def describe(
     setup: Setup,
     codes: Mapping[str, ProcessorCode],
     samples: Samples,
     tags: TagThresholds,
-    classifiers: Mapping[str, StoredClassifier],
     used: Mapping[str, list[str]],
     tagged: TaggedFiles,
     max_files: int | None,
@@ -66,13 +40,13 @@ def describe(
     described = {
         "models": samples.models,
         "classifiers": {
-            name: {"kind": one.kind, "sha256": one.classifier.checksums}
-            for name, one in classifiers.items()
+            name: {"kind": classifier.kind, "sha256": classifier.checksums}
+            for name, classifier in setup.classifiers.items()
         },
         "processors": {name: {"file": c.location, "digest": c.key} for name, c in codes.items()},
         "files": read,
         "file_checksums": {
-            name: digest([tagged.files[url][0].checksum for url in urls])
+            name: digest(sorted(tagged.files[url][0].checksum for url in urls))
             for name, urls in read.items()
         },
         "skipped_files": dict(sorted(tagged.skipped.items())),
@@ -88,7 +62,6 @@ def describe(
         },
         "versions": {package: version(package) for package in _PACKAGES},
         "code": library_digest(),
-        "settings_key": settings_key(setup.analysis, codes),
         "with_measurement": setup.analysis.fit.measurement.enabled,
         "with_weighting": setup.analysis.fit.weighting.enabled,
         **({"blind": True} if samples.named("data") else {}),
@@ -101,7 +74,6 @@ def caveats(
     setup: Setup,
     samples: Samples,
     tags: TagThresholds,
-    classifiers: Mapping[str, StoredClassifier],
     n_skipped: int,
     max_files: int | None,
 ) -> Iterator[str]:
@@ -134,8 +106,6 @@ def caveats(
         if lacking := sorted({sample for sample, has in contents if lack in has.lacks}):
             yield f"{', '.join(lacking)}: {text}."
     yield from dict.fromkeys(text for plan in setup.variations.values() for text in plan.caveats)
-    for name in (name for name, one in classifiers.items() if one.context is None):
-        yield (
-            f"The {name} classifier is of release 0.1.0. It does not record its cuts or tagger, "
-            "and it recognises its training events only in their original files."
-        )
+    for name, classifier in setup.classifiers.items():
+        if classifier.caveat:
+            yield f"The {name} classifier {classifier.caveat}."

@@ -1,36 +1,19 @@
-"""The stages of an analysis in order. Each is skipped if it is up to date."""
+"""Running an analysis, or a part of it. Each stage is skipped if it is up to date."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from vcb_coffea import files
-from vcb_coffea.channels.classifiers.design import TooFewEventsError
-from vcb_coffea.channels.flavour_tagging import FlavourUncertainties
-from vcb_coffea.channels.processor import ChannelProcessor
-from vcb_coffea.channels.setup import Setup
-from vcb_coffea.channels.variations import Variations
 from vcb_coffea.config.analysis import Analysis
-from vcb_coffea.config.channels import RegionThresholds
 from vcb_coffea.config.fit_file import read_fit_files
-from vcb_coffea.errors import ConfigError, InputError
-from vcb_coffea.events.topologies import TOPOLOGIES
+from vcb_coffea.errors import ConfigError
 from vcb_coffea.histograms.store import AnalysisHistograms
-from vcb_coffea.pipeline import provenance
-from vcb_coffea.pipeline.cache.histogram_key import histogram_key
-from vcb_coffea.pipeline.cache.keys import digest
-from vcb_coffea.pipeline.cache.tagged_store import TaggedFiles
+from vcb_coffea.pipeline.cache.histogram_key import settings_key
 from vcb_coffea.pipeline.execution.context import RunContext, open_context
-from vcb_coffea.pipeline.inputs.detector import card_problems
-from vcb_coffea.pipeline.inputs.files import dataset_files
-from vcb_coffea.pipeline.inputs.normalise import normalise
-from vcb_coffea.pipeline.inputs.recipe import TagRecipe
-from vcb_coffea.pipeline.inputs.samples import Samples
 from vcb_coffea.pipeline.options import RunOptions
-from vcb_coffea.pipeline.processors import ProcessorCode, read_processors
-from vcb_coffea.pipeline.stages import fill
-from vcb_coffea.pipeline.stages.blinding import find_blinding
-from vcb_coffea.pipeline.stages.classifiers import find_classifier
+from vcb_coffea.pipeline.prepare import Declared, Prepared, prepare
+from vcb_coffea.pipeline.processors import read_processors
+from vcb_coffea.pipeline.stages.fill import fill_histograms
 from vcb_coffea.pipeline.stages.fit import (
     RESOLVED_ANALYSIS,
     fit_histograms,
@@ -38,38 +21,12 @@ from vcb_coffea.pipeline.stages.fit import (
     write_analysis,
 )
 from vcb_coffea.pipeline.stages.histograms import HISTOGRAMS, STAGE, Filled
-from vcb_coffea.pipeline.stages.responses import find_responses
-from vcb_coffea.pipeline.stages.tag import tag_inputs
-from vcb_coffea.pipeline.stages.thresholds import find_thresholds
 from vcb_coffea.pipeline.staleness import refuse_damaged, refuse_stale
 from vcb_coffea.resources import bundled
 from vcb_coffea.results.results import Results
 from vcb_coffea.statistics.model.validation import check_fit_files
-from vcb_coffea.tagging.inference import Backend
 
 AnalysisOrPath = Analysis | files.Location
-# Until the real ones are derived, for looking at what the processors declare.
-_ANY_THRESHOLDS = RegionThresholds(b1=0.9, b2=0.7, c1=0.7, c2=0.4)
-
-
-@dataclass(frozen=True)
-class Prepared:
-    """An analysis that is ready for its processors."""
-
-    setup: Setup
-    samples: Samples
-    codes: dict[str, ProcessorCode]
-    """The processors that can run."""
-    absent: dict[str, str]
-    provenance: dict[str, Any]
-    caveats: list[str]
-
-    def processor(self, name: str) -> ChannelProcessor:
-        """One of them, by its name under `processors`."""
-        if name not in self.codes:
-            reason = self.absent.get(name, "the analysis names no such processor")
-            raise InputError(f"{name}: {reason}")
-        return self.codes[name].make(self.setup, name)
 
 
 def _loaded(analysis: AnalysisOrPath, options: RunOptions | None = None) -> Analysis:
@@ -87,109 +44,23 @@ def _loaded(analysis: AnalysisOrPath, options: RunOptions | None = None) -> Anal
     return loaded
 
 
-def declared(analysis: Analysis) -> tuple[Setup, dict[str, ProcessorCode]]:
+def declare(analysis: Analysis) -> Declared:
     """All that can be read and checked without the input files, so that no fault waits for them."""
-    codes, uncertainties = read_processors(analysis), analysis.flavour_tag_uncertainties
-    thresholds = analysis.tag_regions.thresholds or _ANY_THRESHOLDS
-    variations = dict.fromkeys(TOPOLOGIES, Variations.plan(analysis, {}))
-    setup = Setup(analysis, {}, thresholds, FlavourUncertainties.load(uncertainties), variations)
-    layouts = {name: code.make(setup, name).layout for name, code in codes.items()}
-    fits = read_fit_files(analysis.fit.configurations)
+    declared = Declared.read(analysis)
+    layouts, fits = declared.layouts(), read_fit_files(analysis.fit.configurations)
     check_fit_files(fits, layouts, analysis.processors, analysis.all_systematics)
-    return setup, codes
-
-
-def with_samples(
-    setup: Setup,
-    codes: Mapping[str, ProcessorCode],
-    used: Mapping[str, list[str]],
-    tagged: TaggedFiles,
-    context: RunContext,
-) -> tuple[Setup, Samples]:
-    """Check the tagged inputs against each other, normalise them, and plan their variations."""
-    analysis = setup.analysis
-    own = {
-        name: [f for url in urls for f in tagged.files.get(url, ())] for name, urls in used.items()
-    }
-    headers = [one.header for some in own.values() for one in some]
-    TagRecipe.of(analysis).refuse_training_files(headers)
-    wanted = sorted({code.load().topology for code in codes.values()})
-    samples = normalise(analysis, own, wanted, context.folder)
-    for name in samples.named("data"):
-        if lost := [url for url in used[name] if url in tagged.skipped]:
-            raise InputError(
-                f"{lost[0]}: a data file cannot be skipped, as the luminosity counts it"
-            )
-    variations = {
-        topology: Variations.plan(analysis, samples.contents(topology))
-        for topology in wanted
-        if topology in samples.topologies
-    }
-    return replace(setup, datasets=samples.datasets, variations=variations), samples
-
-
-def _prepare(analysis: Analysis, context: RunContext) -> Prepared:
-    options, (setup, named) = context.options, declared(analysis)
-    listed = dataset_files(analysis, allow_missing=options.skip_bad_files)
-    used = {name: urls[: options.max_files] for name, urls in listed.items()}
-    tagged = tag_inputs(
-        [u for urls in used.values() for u in urls], TagRecipe.of(analysis), context
-    )
-    setup, samples = with_samples(setup, named, used, tagged, context)
-
-    absent = {
-        name: "its processor is turned off" for name in analysis.processors if name not in named
-    }
-    for name, code in named.items():
-        if (topology := code.load().topology) not in samples.topologies:
-            absent[name] = f"the input files have no events for it{TOPOLOGIES[topology].hint}"
-    codes = {name: code for name, code in named.items() if name not in absent}
-    tags = find_thresholds(analysis, samples, context)
-    setup = replace(setup, thresholds=tags.thresholds)
-    setup = replace(setup, responses=find_responses(setup, codes, samples, context))
-    classifiers = {}
-    for name, code in codes.items():
-        try:
-            if code.make(setup, name).classifier is not None:
-                classifiers[name] = find_classifier(setup, name, code, samples, context)
-        except TooFewEventsError as error:
-            absent[name] = str(error)
-    setup = replace(
-        setup,
-        classifiers={name: stored.classifier for name, stored in classifiers.items()},
-        backend=Backend(triton=options.triton if options.triton_classifiers else None),
-        unblind=options.unblind,
-    )
-    kinds = {one.kind for one in classifiers.values()}
-    if options.triton_classifiers and "transformer" not in kinds:
-        raise ConfigError("--triton-classifiers is for transformers, and this analysis has none")
-    codes = {name: code for name, code in codes.items() if name not in absent}
-    blinding = find_blinding(setup, codes, samples, context)
-    known = samples, tags, classifiers
-    return Prepared(
-        setup=replace(setup, masks=blinding.masks),
-        samples=samples,
-        codes=codes,
-        absent=absent,
-        provenance=provenance.describe(setup, named, *known, used, tagged, options.max_files),
-        caveats=[
-            *provenance.caveats(setup, *known, len(tagged.skipped), options.max_files),
-            *card_problems(used, tagged, context),
-            *blinding.caveats,
-        ],
-    )
+    return declared
 
 
 def _histograms(prepared: Prepared, context: RunContext) -> AnalysisHistograms:
-    folder, inputs = context.folder, (prepared.setup, prepared.codes, prepared.samples)
-    key = histogram_key(*inputs)
-    if masks := prepared.setup.masks:
-        key = digest(key, [mask.states for _, mask in sorted(masks.items())])
+    folder, key = context.folder, prepared.key
     if folder.finished(STAGE, key) is not None:
         context.display.up_to_date("Histograms")
         filled = Filled.stored_in(folder)
     else:
-        filled = Filled.new(*fill.fill_histograms(*inputs, context))
+        filled = Filled.new(
+            *fill_histograms(prepared.setup, prepared.codes, prepared.samples, context)
+        )
     described = replace(
         filled.histograms,
         absent=prepared.absent,
@@ -225,7 +96,7 @@ def prepare_analysis(
     """
     loaded = _loaded(analysis, options)
     with open_context(out, options) as context:
-        return _prepare(loaded, context)
+        return prepare(declare(loaded), context)
 
 
 def fill_analysis(
@@ -240,7 +111,7 @@ def fill_analysis(
     """
     loaded = _loaded(analysis, options)
     with open_context(out, options) as context:
-        return _histograms(_prepare(loaded, context), context)
+        return _histograms(prepare(declare(loaded), context), context)
 
 
 def run_analysis(
@@ -255,7 +126,7 @@ def run_analysis(
     """
     loaded = _loaded(analysis, options)
     with open_context(out, options) as context:
-        histograms = _histograms(_prepare(loaded, context), context)
+        histograms = _histograms(prepare(declare(loaded), context), context)
         context.cluster.close()  # the fits run here, and can use the workers' memory
         return _fit(histograms, loaded, analysis, context)
 
@@ -273,7 +144,9 @@ def fit_reference(
     stored = Analysis.load(bundled("reference") / "analysis.yml")
     analysis = stored.changed(**overrides or {})
     codes = read_processors(stored)
-    if provenance.settings_key(analysis, codes) != provenance.settings_key(stored, codes):
+    inputs = {"samples", "models", "processors"}
+    has_same_inputs = analysis.model_dump(include=inputs) == stored.model_dump(include=inputs)
+    if not has_same_inputs or settings_key(analysis, codes) != settings_key(stored, codes):
         raise ConfigError("the reference histograms are filled, so only the fits can be changed")
     with open_context(out, options) as context:
         refuse_analysis_folder(context)

@@ -5,11 +5,11 @@ from vcb_coffea.errors import ConfigError
 from vcb_coffea.histograms.store import AnalysisHistograms
 from vcb_coffea.pipeline.cache.checksums import Checksums, stamp
 from vcb_coffea.pipeline.cache.folder import OutputFolder
+from vcb_coffea.pipeline.cache.histogram_key import settings_key
 from vcb_coffea.pipeline.cache.keys import digest
 from vcb_coffea.pipeline.inputs.files import dataset_files
 from vcb_coffea.pipeline.inputs.recipe import TagRecipe
 from vcb_coffea.pipeline.processors import read_processors
-from vcb_coffea.pipeline.provenance import settings_key
 from vcb_coffea.pipeline.stages.histograms import HISTOGRAMS, SEALED_DATA, STAGE
 
 _REMEDY = "`vcb run` redoes only what is needed"
@@ -42,11 +42,12 @@ def refuse_stale(histograms: AnalysisHistograms, analysis: Analysis, folder: Out
     checksums = Checksums(folder)
     for name, urls in dataset_files(analysis, allow_missing=True).items():
         urls = [url for url in urls[: then["max_files"]] if url not in then["skipped_files"]]
-        if changed := set(urls).symmetric_difference(then["files"][name]):
-            raise stale(f"was filled with other files of {name}, such as {min(changed)}")
         try:
-            now = digest([stamp(url, checksums.known(url))[1] for url in urls])
+            now = digest(sorted(stamp(url, checksums.known(url))[1] for url in urls))
         except FileNotFoundError as error:
             raise stale(f"was filled from {error.filename}, which is gone") from error
-        if now != then["file_checksums"][name]:
-            raise stale(f"was filled before a file of {name} changed")
+        if now == then["file_checksums"][name]:
+            continue
+        if changed := set(urls).symmetric_difference(then["files"][name]):
+            raise stale(f"was filled with other files of {name}, such as {min(changed)}")
+        raise stale(f"was filled before a file of {name} changed")

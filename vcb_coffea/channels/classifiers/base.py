@@ -69,6 +69,11 @@ class Classifier(ABC):
         """Of its models, for the provenance."""
         return []
 
+    @property
+    def caveat(self) -> str | None:
+        """What a reader of the results must know, as the end of "The classifier …"."""
+        return None
+
     def evidence(self, events: ak.Array) -> Iterator[Evidence]:
         raise NotImplementedError
 

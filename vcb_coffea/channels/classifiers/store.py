@@ -6,7 +6,6 @@ from typing import Any
 
 from vcb_coffea import files
 from vcb_coffea.channels.classifiers.assignment import AssignmentClassifier
-from vcb_coffea.channels.classifiers.base import Classifier
 from vcb_coffea.channels.classifiers.transformer import TransformerClassifier
 from vcb_coffea.errors import ModelError
 from vcb_coffea.tagging.cards import load_model
@@ -22,7 +21,7 @@ AnyClassifier = AssignmentClassifier | TransformerClassifier
 
 @dataclass(frozen=True)
 class StoredClassifier:
-    classifier: Classifier
+    classifier: AnyClassifier
     context: dict[str, Any] | None
     """The cuts, taggers and tag thresholds that it was trained with. Version 1 kept none."""
 
@@ -33,7 +32,6 @@ class StoredClassifier:
     def save_index(self, folder: str) -> None:
         """Write the file that makes the fold folders in `folder` one classifier."""
         classifier = self.classifier
-        assert isinstance(classifier, AnyClassifier)
         index = {
             "format_version": FORMAT_VERSION,
             "kind": self.kind,

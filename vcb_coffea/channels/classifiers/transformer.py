@@ -45,6 +45,15 @@ class TransformerClassifier(Classifier):
     def checksums(self) -> list[str]:
         return [network.sha256 for network in self.networks]
 
+    @property
+    def caveat(self) -> str | None:
+        if not self.folds_by_entry:
+            return None
+        return (
+            "is of release 0.1.0. It does not record its cuts or tagger, and it recognises its "
+            "training events only in their original files"
+        )
+
     def score(self, events: ak.Array, backend: Backend) -> NDArray[Any]:
         inputs = transformer_inputs(events, self.sees_candidate, self.max_jets, self.mass_features)
         fold = self.fold(events)

@@ -16,8 +16,7 @@ from vcb_coffea.events.topologies import TOPOLOGIES
 from vcb_coffea.histograms.blinding import Mask
 from vcb_coffea.histograms.fill import OUTSIDE, Indices
 from vcb_coffea.histograms.mask_choice import Simulated, choose_states
-from vcb_coffea.pipeline.cache.histogram_key import histogram_key
-from vcb_coffea.pipeline.cache.keys import code_digest, digest
+from vcb_coffea.pipeline.cache.keys import digest
 from vcb_coffea.pipeline.execution.context import RunContext
 from vcb_coffea.pipeline.execution.map_reduce import map_reduce
 from vcb_coffea.pipeline.inputs.samples import Samples
@@ -126,12 +125,16 @@ def _choose(placer: _Placer, tables: list[Table]) -> dict[str, Any]:
 
 
 def find_blinding(
-    setup: Setup, codes: Mapping[str, ProcessorCode], samples: Samples, context: RunContext
+    histogram_key: str,
+    setup: Setup,
+    codes: Mapping[str, ProcessorCode],
+    samples: Samples,
+    context: RunContext,
 ) -> Blinding:
     if not samples.named("data"):
         return Blinding()
     signals = Signals.of_analysis(setup.analysis)
-    key = digest(histogram_key(setup, codes, samples), vars(signals), code_digest(__name__))
+    key = digest(histogram_key, vars(signals))
     if (found := context.folder.finished(_STAGE, key)) is None:
         nominal = samples.named("background", "signal", "search")
         placer = _Placer(setup, codes, signals)

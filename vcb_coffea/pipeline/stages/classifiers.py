@@ -13,7 +13,7 @@ from vcb_coffea import files
 from vcb_coffea.channels.classifiers import store
 from vcb_coffea.channels.classifiers.assignment import MAX_JETS
 from vcb_coffea.channels.classifiers.assignment_training import AssignmentExamples, train_assignment
-from vcb_coffea.channels.classifiers.base import Classifier
+from vcb_coffea.channels.classifiers.base import Classifier, Untrained
 from vcb_coffea.channels.classifiers.design import ClassifierDesign
 from vcb_coffea.channels.classifiers.transformer import TransformerExamples
 from vcb_coffea.channels.processor import ChannelProcessor
@@ -65,11 +65,10 @@ def _context(processor: ChannelProcessor, samples: Samples) -> dict[str, Any]:
 
 def load_named(
     processor: ChannelProcessor, samples: Samples, knows_thresholds: bool = True
-) -> store.StoredClassifier:
+) -> Classifier:
     """The classifier that the settings name, if it was trained for events like these."""
     settings, folder = processor.settings, str(processor.settings.classifier.model)
     stored, again = store.load_classifier(folder), "remove classifier.model to train another"
-    assert isinstance(stored.classifier, store.AnyClassifier)
     found = stored.classifier.sees_candidate, stored.classifier.max_jets
     if found != (_design(processor).sees_candidate, settings.max_jets):
         raise ModelError(
@@ -92,13 +91,11 @@ def load_named(
                 f"{folder}: was trained with {key} = {value}, but the analysis has "
                 f"{wanted.get(key)}; {again}"
             )
-    return stored
+    return stored.classifier
 
 
 def kind_of(processor: ChannelProcessor, samples: Samples) -> str:
     settings, name = processor.settings, processor.name
-    if isinstance(own := processor.classifier, Classifier):
-        return own.kind
     contents = samples.contents(processor.topology)
     lacking = [sample for sample, has in contents.items() if "decay_quarks" in has.lacks]
     kind = settings.wanted_kind or ("transformer" if lacking else "assignment")
@@ -236,14 +233,25 @@ def _set_aside(folder: OutputFolder, place: str, name: str) -> None:
     folder.remove(place)
 
 
+def classifier_to_try(setup: Setup, name: str, code: ProcessorCode, samples: Samples) -> Classifier:
+    """For a check, which trains nothing, and derives thresholds from too few events to compare."""
+    processor = code.make(setup, name)
+    if isinstance(processor.classifier, Classifier):
+        return OwnClassifier(code, setup, name)
+    if processor.settings.classifier.model is not None:
+        return load_named(processor, samples, knows_thresholds=False)
+    kind_of(processor, samples)
+    return Untrained()
+
+
 def find_classifier(
     setup: Setup, name: str, code: ProcessorCode, samples: Samples, context: RunContext
-) -> store.StoredClassifier:
+) -> Classifier:
     """Raises `TooFewEventsError` if there is too little to train on."""
     processor = code.make(setup, name)
     settings, title, folder = processor.settings, f"Classifier ({name})", context.folder
     if isinstance(processor.classifier, Classifier):
-        return store.StoredClassifier(OwnClassifier(code, setup, name), {})
+        return OwnClassifier(code, setup, name)
     if settings.classifier.model is not None:
         return load_named(processor, samples)
 
@@ -287,6 +295,5 @@ def find_classifier(
     classifier = store.read_folds(
         folder / place, sizes.folds, index | {"mass_features": sizes.mass_features}
     )
-    stored = store.StoredClassifier(classifier, _context(processor, samples))
-    stored.save_index(folder / place)
-    return stored
+    store.StoredClassifier(classifier, _context(processor, samples)).save_index(folder / place)
+    return classifier
