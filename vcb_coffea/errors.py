@@ -1,7 +1,5 @@
 """Errors that users can act on. The command prints them without a traceback."""
 
-SEE_UPGRADING = "see 'Upgrading from 0.1.0' in CHANGELOG.md"
-
 
 class VcbError(Exception):
     """Base of every error whose message names a cause that the user can mend."""

@@ -282,7 +282,7 @@ def test_keys_are_made_safely_beside_a_thread_that_parses_python(write):
     (thread := threading.Thread(target=parse)).start()
     gc.callbacks.append(let_it_in)
     try:
-        assert keys.library_digest() != keys.code_digest("vcb_coffea.errors")
+        assert keys.code_digest("vcb_coffea.pipeline.run") != keys.code_digest("vcb_coffea.errors")
         assert least_pt(read_processor(file)) == 300
     finally:
         gc.callbacks.remove(let_it_in)

@@ -87,5 +87,6 @@ def code_digest(*modules: str) -> str:
     return digest([_TEXTS[file] for file in code_of(*modules)])
 
 
+@cache
 def library_digest() -> str:
-    return code_digest("vcb_coffea.pipeline.run")
+    return digest([_TEXTS[file] for file in sorted(_TEXTS)])

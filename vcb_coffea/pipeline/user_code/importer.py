@@ -31,9 +31,8 @@ class Source:
 class Importer:
     """Gives each module an `import` that looks among the user's own modules first.
 
-    Their names in `sys.modules` start with `prefix`.
     `find` gives a module's source by its full name, or None if it is not the user's. `place`
-    turns its location into its `__file__`.
+    turns its location into its `__file__`. Its name in `sys.modules` starts with `prefix`.
     """
 
     def __init__(
