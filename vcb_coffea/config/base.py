@@ -85,7 +85,14 @@ class Section(BaseModel):
         for key, value in data.items():
             folded = as_typed(str(key)).casefold()
             if folded not in names:
-                close = difflib.get_close_matches(folded, names, n=1)
+                # A section that also takes the user's own names refuses only a near miss.
+                is_open = cls.model_config["extra"] == "allow"
+                close = difflib.get_close_matches(
+                    folded, names, n=1, cutoff=0.9 if is_open else 0.6
+                )
+                if is_open and not close and not isinstance(value, bool):
+                    tidy[as_typed(str(key))] = _typed(value)
+                    continue
                 hint = f"did you mean '{close[0]}'?" if close else f"use {', '.join(names)}"
                 raise ValueError(f"unknown key '{key}'; {hint}")
             name = names[folded]

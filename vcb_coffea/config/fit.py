@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from vcb_coffea.config.base import DistinctKeys, OneOrMany, Section
 
@@ -20,7 +20,11 @@ Count = Annotated[int, Field(ge=0, le=10**12)]
 
 
 class Thresholds(Section):
-    """Cuts of the counting fits. One that is left out is optimised for each luminosity."""
+    """Cuts of the counting fits. One that is left out is optimised for each luminosity. Any other
+    name under a fit file's `Thresholds` can be pinned here too."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, float] = Field(init=False)
 
     d_bc: Threshold | None = None
     """D_bc above which an event enters the boosted signal or calibration region."""
@@ -28,6 +32,11 @@ class Thresholds(Section):
     """Classifier score that parts the boosted signal region from the calibration region."""
     resolved_score: Threshold | None = None
     """Classifier score above which an event enters the resolved signal region."""
+
+    def pinned(self, name: str) -> float | None:
+        """For a processor to add to its axis's edges."""
+        value: float | None = self.model_dump().get(name)
+        return value
 
 
 class Weighting(Section):
@@ -62,6 +71,8 @@ class Injection(Section):
     """True |Vcb|. The default is `vcb_sm`, and no other is allowed beside fits that set limits."""
     lambda_bc: float = Field(default=1.0, ge=0.2, le=5)
     """True scale factor of the D_bc efficiency, for signal and the top_bc background."""
+    factors: Annotated[dict[str, float], DistinctKeys] = Field(default_factory=dict)
+    """True values of any other NormFactors, by name, such as the POI of a fit with a Quantity."""
     signals: Annotated[dict[str, Annotated[float, Field(gt=0, le=1e6)]], DistinctKeys] = Field(
         default_factory=dict
     )
@@ -70,7 +81,11 @@ class Injection(Section):
 
 
 class ObservedCounts(Section):
-    """Events counted in the regions that the pinned thresholds define."""
+    """Events counted in the regions that the pinned thresholds define. Any other counting region of
+    a fit file can be named here too."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Count] = Field(init=False)
 
     boosted_signal: Count | None = None
     """Events past D_bc and past the boosted classifier's threshold."""
@@ -86,7 +101,7 @@ class ObservedCounts(Section):
     def _check_regions(self) -> Self:
         if (self.boosted_signal is None) != (self.boosted_calibration is None):
             raise ValueError("give both boosted_signal and boosted_calibration, or neither")
-        if self.boosted_signal is None and self.resolved_signal is None:
+        if self.boosted_signal is None and self.resolved_signal is None and not self.model_extra:
             raise ValueError("give the boosted counts, resolved_signal, or both")
         if self.resolved_exclusive is not None and (
             self.resolved_signal is None or self.resolved_exclusive > self.resolved_signal

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from vcb_coffea import files
-from vcb_coffea.config.base import OneOrMany, Section
+from vcb_coffea.config.base import DistinctKeys, OneOrMany, Section
 from vcb_coffea.config.conditions import Condition
 from vcb_coffea.errors import ConfigError
 from vcb_coffea.resources import bundled
@@ -48,11 +48,42 @@ class Search(Section):
     """The value of that quantity for which the signal sample is normalised."""
 
 
+class MeasuredQuantity(Section):
+    """What the POI stands for: POI = (quantity / Value) ^ Power."""
+
+    Name: Annotated[str, Field(min_length=1, max_length=100)]
+    Unit: Annotated[str, Field(max_length=40)] = ""
+    Value: Annotated[float, Field(gt=0)] = 1.0
+    """That for which the samples are normalised."""
+    Power: Annotated[float, Field(ge=0.1, le=10)] = 1.0
+    """1 for a cross section, and 2 for a coupling."""
+
+    def at(self, poi: float) -> float:
+        """A negative POI has no root, so the quantity then stops at 0."""
+        return self.Value * (poi if self.Power == 1 else float(max(poi, 0.0) ** (1 / self.Power)))
+
+
+def _not_a_part(groups: dict[str, Any]) -> dict[str, Any]:
+    refuse_repeated(groups, "groups")
+    for name in {"total", "stat", "mc_stat", "other_syst", "from_data"}.intersection(groups):
+        raise ValueError(f"every result has a part named {name}; choose another name")
+    return groups
+
+
+ParameterGroups = Annotated[dict[Identifier, Patterns], DistinctKeys, AfterValidator(_not_a_part)]
+#: The paper's, which the results give unless a fit declares its own.
+PAPER_GROUPS = {"flavour_tag": ("ftag_*",), "d_bc": ("lambda_bc*",)}
+
+
 class GeneralSettings(Section):
     Measurement: Identifier | None = None
     """The fit's name in the results. A file without one is only there to be included."""
     POI: Identifier = "mu"
     """The NormFactor that is measured."""
+    Quantity: MeasuredQuantity | None = None
+    """What it stands for. By default it is (|Vcb| / `fit.vcb_sm`)²."""
+    Groups: Annotated[ParameterGroups, Field(max_length=20)] | None = None
+    """The parts that the uncertainty is split into, each with its parameters' names or patterns."""
     Fixed: tuple[FixedParameter, ...] = ()
     """Parameters to hold, each as a Name and a Value."""
     Limit: Search | None = None
@@ -277,8 +308,11 @@ def _with_included(location: str, including: tuple[str, ...] = ()) -> FitFile:
         held = () if other.General.Measurement else other.General.Fixed
         fixed = {one.Name: one for one in (*held, *own.General.Fixed)}
         general: dict[str, Any] = {"Fixed": tuple(fixed.values())}
-        if "POI" in other.General.model_fields_set - own.General.model_fields_set:
-            general["POI"] = other.General.POI
+        inherited = other.General.model_fields_set - own.General.model_fields_set
+        if own.General.POI != other.General.POI and "POI" not in inherited:
+            inherited -= {"Quantity"}  # it describes another factor
+        for key in inherited & {"POI", "Quantity", "Groups"}:
+            general[key] = getattr(other.General, key)
         if (search := other.General.Limit) and not other.General.Measurement:
             given = own.General.Limit.model_dump(exclude_unset=True) if own.General.Limit else {}
             general["Limit"] = search.model_copy(update=given)

@@ -67,6 +67,10 @@ class Cells:
         total: Array = self.nominal[np.isin(self.groups, groups)].sum(axis=0)
         return total
 
+    def total_of(self, chosen: Callable[[Labels], bool]) -> Array:
+        total: Array = self.nominal[np.array(list(map(chosen, self.labels)), bool)].sum(axis=0)
+        return total
+
     def _spread(self, members: Array, groups: Sequence[str]) -> Array:
         """`members` times the covariance of the cells."""
         blocks = members.reshape(len(members), self.layout.blocks, -1).swapaxes(0, 1)

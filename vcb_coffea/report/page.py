@@ -143,7 +143,7 @@ def _leading(table: PrecisionTable, preferred: str = "") -> tuple[str, dict[str,
 
 def _leading_observed(results: Results) -> Measurement | None:
     fits = [] if results.blind else results.observed[::-1]
-    whole = [one for one in fits if None not in (one.vcb, one.vcb_low, one.vcb_high)]
+    whole = [one for one in fits if None not in one.interval]
     return next((one for kind in summary.KINDS for one in whole if one.kind == kind), None)
 
 

@@ -1,6 +1,7 @@
 """Figures of the precision. Each takes `Results` and returns a matplotlib figure."""
 
 from collections.abc import Mapping
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
-from vcb_coffea.report.names import fit_colours, titled
-from vcb_coffea.report.style import PER_FB, UNCERTAINTY, as_text, panels, styled
+from vcb_coffea.report.names import PALETTE, fit_colours, titled
+from vcb_coffea.report.style import PER_FB, as_text, panels, styled, uncertainty_label
 from vcb_coffea.results import published
 from vcb_coffea.results.results import PrecisionTable, Results, luminosity_key
-from vcb_coffea.results.summary import KINDS
+from vcb_coffea.results.summary import KINDS, parts_of
 
 _PARTS = {
     "stat": ("Data statistics", "#1b3a57"),
@@ -52,7 +53,8 @@ def _draw_curves(axes: Axes, results: Results, scenario: str) -> None:
 
 
 def _finish_curves(axes: Axes, results: Results) -> None:
-    axes.set(xscale="log", xlabel=f"Integrated luminosity [{PER_FB}]", ylabel=UNCERTAINTY)
+    axes.set(xscale="log", xlabel=f"Integrated luminosity [{PER_FB}]")
+    axes.set_ylabel(uncertainty_label(results))
     axes.set_xticks(results.luminosities, map(luminosity_key, results.luminosities))
     axes.xaxis.set_minor_locator(NullLocator())
     drawn = {line.get_color() for line in axes.lines if np.size(line.get_xdata())}
@@ -86,6 +88,7 @@ def plot_luminosity(results: Results) -> Figure | None:
     paper = {
         fit: {k: p["total"] for k, p in published.PRECISION.get(fit, {}).items() if k in row}
         for fit, row in (results.measurement | results.precision).items()
+        if fit not in results.quantities
     }
     _draw_points(axes, results, paper, "Paper", marker="o", mfc="none", ls="")
     _finish_curves(axes, results)
@@ -118,7 +121,8 @@ def plot_breakdown(results: Results) -> Figure | None:
     if not rows:
         return None
     quoted = [one for row in rows.values() for _, _, one in row]
-    used = [part for part in _PARTS if any(getattr(one, part) for one in quoted)]
+    used = [part for part in parts_of(quoted)[1:] if any(one.part(part) for one in quoted)]
+    styles = {part: (part, colour) for part, colour in zip(used, cycle(PALETTE))} | _PARTS
     inches = min(3.2 + 0.95 * max(map(len, rows.values())), 16)
     figure, every = panels(len(rows), width=inches, height=3.3, columns=1)
     width = 0.8 / len(used)
@@ -127,13 +131,13 @@ def plot_breakdown(results: Results) -> Figure | None:
         totals = [one.total or 0.0 for _, _, one in row]
         axes.hlines(totals, starts, starts + 0.8, color="k", label="Total")
         for index, part in enumerate(used):
-            heights, (label, colour) = [getattr(one, part) or 0 for *_, one in row], _PARTS[part]
+            heights, (label, colour) = [one.part(part) or 0 for *_, one in row], styles[part]
             places = starts + width * (index + 0.5)
             axes.bar(places, heights, width, color=colour, label=as_text(label))
         names = [f"{as_text(titled(fit))}\n{key} {PER_FB}" for fit, key, _ in row]
         axes.set_xticks(range(len(row)), names, size=10)
         axes.tick_params(axis="x", length=0)
-        axes.set(title=title, ylabel=UNCERTAINTY, ylim=(0, 1.1 * max(totals)))
+        axes.set(title=title, ylabel=uncertainty_label(results), ylim=(0, 1.1 * max(totals)))
     every[0].legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=10)
     return figure
 

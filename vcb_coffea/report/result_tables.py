@@ -14,7 +14,7 @@ def beside_paper(results: Results) -> Table:
     for fit, by_luminosity in published.PRECISION.items():
         for key, paper in by_luminosity.items():
             ours = results.precision.get(fit, {}).get(key)
-            if ours and ours.status == "ok":
+            if ours and ours.status == "ok" and fit not in results.quantities:
                 total = ours.as_in_paper or ours.without_mc_stat  # format 1 has only the second
                 rows.append([fit, key, pair(total, paper["total"])])
                 rows[-1] += [pair(getattr(ours, part), paper.get(part)) for part in PARTS[1:4]]

@@ -15,7 +15,6 @@ from vcb_coffea.results.table import SYMBOL, SYMBOLS
 Plot = Callable[[Results], Figure | None]
 
 PER_FB = r"$\mathregular{fb^{-1}}$"
-UNCERTAINTY = r"$\mathregular{Δ|V_{cb}|\ /\ |V_{cb}|}$"
 _NO_RESULT = "not a physics result"
 _HEADER_INCHES = 0.3
 
@@ -41,6 +40,12 @@ def as_text(label: str) -> str:
     if "$" in label or "\\" in label:
         return label.replace("$", r"\$")
     return SYMBOL.sub(lambda one: r"$\mathregular{{{}_{{{}}}}}$".format(*SYMBOLS[one[0]]), label)
+
+
+def uncertainty_label(results: Results) -> str:
+    if results.quantities:
+        return "Relative uncertainty"
+    return r"$\mathregular{Δ|V_{cb}|\ /\ |V_{cb}|}$"
 
 
 def panels(

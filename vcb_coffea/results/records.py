@@ -22,7 +22,7 @@ class Outcome(Record):
 
 
 class Precision(Outcome):
-    """Expected uncertainties relative to |Vcb|. The parts add up in quadrature to the total."""
+    """Expected relative uncertainties. The parts add up in quadrature to the total."""
 
     total: float | None = None
     stat: float | None = None
@@ -33,11 +33,36 @@ class Precision(Outcome):
     without_mc_stat: float | None = None
     as_in_paper: float | None = None
     """The total with flavour tagging and λ alone."""
+    groups: dict[str, float] = {}
+    """In place of `flavour_tag` and `d_bc`, for a fit with its own Groups or Quantity."""
     from_data: float | None = None
     """How far the data's fluctuations scatter the result of the full fit. `stat` is smaller, as it
     takes the background as known."""
     by_closure_form: dict[str, float] = {}
     """The total for each form that a bias of the efficiency weighting may be given."""
+
+    def part(self, name: str) -> float | None:
+        """By the name of a group or of a field."""
+        return self.groups.get(name, getattr(self, name) if name in _PARTS else None)
+
+
+_PARTS = {name for name in Precision.model_fields if name not in Outcome.model_fields} - {
+    "groups",
+    "by_closure_form",
+}
+
+
+class Quantity(Record):
+    """What a fit measures: its POI is (quantity / value) ^ power."""
+
+    name: str
+    unit: str
+    value: float
+    power: float
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} [{self.unit}]" if self.unit else self.name
 
 
 class Measurement(Outcome):
@@ -46,6 +71,10 @@ class Measurement(Outcome):
     fit: str
     kind: Kind
     luminosity: float
+    value: float | None = None
+    value_low: float | None = None
+    value_high: float | None = None
+    """Of the fit's quantity. The next three repeat them where that is |Vcb|."""
     vcb: float | None = None
     vcb_low: float | None = None
     vcb_high: float | None = None
@@ -58,6 +87,13 @@ class Measurement(Outcome):
     goodness_of_fit: float | None = None
     at_bounds: list[str] = []
     """The parameters whose best value is at an end of their range."""
+
+    @property
+    def interval(self) -> tuple[float | None, float | None, float | None]:
+        """The quantity's best value and its two ends. Releases up to 0.2.0 stored only |Vcb|."""
+        if self.value is None:
+            return self.vcb, self.vcb_low, self.vcb_high
+        return self.value, self.value_low, self.value_high
 
 
 class Limit(Outcome):

@@ -38,6 +38,8 @@ class Results(BaseModel):
     limits: dict[str, dict[str, records.Limit]] = {}
     """By the point of the scan, such as a mass, and then by luminosity."""
     scan: records.Scan | None = None
+    quantities: dict[str, records.Quantity] = {}
+    """By fit, for those that measure something other than |Vcb|."""
     observed: list[records.Measurement] = []
     blind: bool = False
     """There are data, but neither |Vcb| nor the signal-enriched bins are given."""
@@ -72,6 +74,10 @@ class Results(BaseModel):
     """How legends name each process."""
     cutflow: list[records.CutflowEntry] = []
     provenance: dict[str, Any] = {}
+
+    def quantity_of(self, fit: str) -> records.Quantity:
+        vcb = records.Quantity(name="|Vcb|", unit="", value=self.vcb_sm, power=2)
+        return self.quantities.get(fit, vcb)
 
     def save(self, location: files.Location) -> None:
         """Write them as JSON, to a path or URL."""

@@ -1,11 +1,12 @@
 """The tables that a result shows itself as."""
 
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import get_args
 
-from vcb_coffea.results.records import Kind, Measurement, Outcome, Scan, Status
+from vcb_coffea.results.records import Kind, Measurement, Outcome, Precision, Quantity, Scan, Status
 from vcb_coffea.results.results import PrecisionTable, Results, luminosity_key
 from vcb_coffea.results.table import Cell, Table
 
@@ -18,14 +19,33 @@ BLIND = (
     "Blind: no signal is fitted to the data, and signal-enriched bins are hidden until --unblind."
 )
 TRIAL = "Trial: --max-files left out part of the samples, so no number here is a result."
-_TITLE = "Expected relative uncertainty on |Vcb|"
+
+
+def measured(results: Results, fits: Iterable[str]) -> str:
+    """What some fits measure, for a title."""
+    return " and ".join(dict.fromkeys(results.quantity_of(fit).name for fit in fits)) or "|Vcb|"
+
+
+def has_vcb(results: Results) -> bool:
+    return not results.quantities or bool(
+        {*results.measurement, *results.precision} - {*results.quantities}
+    )
+
+
+def parts_of(precisions: Sequence[Precision]) -> list[str]:
+    """The total, and the parts that add up to it."""
+    quoted = [precision for precision in precisions if precision.total]
+    groups = dict.fromkeys(name for precision in quoted for name in precision.groups)
+    has_papers = not quoted or any(precision.flavour_tag is not None for precision in quoted)
+    others = ["other_syst"] if any(precision.other_syst for precision in quoted) else []
+    return list(dict.fromkeys([*PARTS[: 4 if has_papers else 2], *groups, "mc_stat", *others]))
 
 
 def summary(results: Results) -> list[Table]:
     """The result in short, with all that must be read beside it."""
     expected = [quoted_rows(one) for one in (measurement(results), precision(results))]
     tables = [one for one in expected if one.rows]
-    notes = [LINEAR] if tables else []
+    notes = [LINEAR] if tables and has_vcb(results) else []
     tables += [one for one in (limits(results),) if one.rows]
     notes += [*reasons(results, ("measurement", "count")), *results.warnings, *labels(results)]
     last = tables.pop() if tables else Table("precision", "No precision can be quoted", [], [])
@@ -50,7 +70,7 @@ def by_kind(results: Results) -> dict[Kind, PrecisionTable]:
 
 
 def measurement(results: Results) -> Table:
-    title = f"{_TITLE}: the measurement"
+    title = f"{_title(results, results.measurement)}: the measurement"
     if not any(one.from_data for row in results.measurement.values() for one in row.values()):
         return _precision("measurement", title, results.measurement, "as_in_paper")
     table = _precision("measurement", title, results.measurement, "from_data")
@@ -66,26 +86,32 @@ def measurement(results: Results) -> Table:
 
 
 def precision(results: Results) -> Table:
-    title = f"{_TITLE}: the paper's counting fits"
+    whose = "the paper's" if has_vcb(results) else "the"
+    title = f"{_title(results, results.precision)}: {whose} counting fits"
     note = "The cuts are chosen for as_in_paper, which has only the paper's systematics."
     table = _precision("precision", title, results.precision, "as_in_paper")
     return replace(table, notes=[note] if "as_in_paper" in table.columns else [])
 
 
 def shape_precision(results: Results) -> Table:
-    return _precision("shape_precision", f"{_TITLE}: shape fits", results.shape_precision)
+    title = f"{_title(results, results.shape_precision)}: shape fits"
+    return _precision("shape_precision", title, results.shape_precision)
+
+
+def _title(results: Results, table: PrecisionTable) -> str:
+    return f"Expected relative uncertainty on {measured(results, table)}"
 
 
 def _precision(name: str, title: str, table: PrecisionTable, *more: str) -> Table:
     entries = [(fit, key, one) for fit, row in table.items() for key, one in row.items()]
-    parts = list(PARTS if any(one.other_syst for _, _, one in entries) else PARTS[:-1])
+    parts = parts_of([precision for *_, precision in entries])
     parts += [
         part
         for part in more
         if any(getattr(one, part) not in (None, one.total) for *_, one in entries)
     ]
     rows: list[list[Cell]] = [
-        [fit, key, STATUS.get(one.status, one.total), *(getattr(one, part) for part in parts[1:])]
+        [fit, key, STATUS.get(one.status, one.total), *map(one.part, parts[1:])]
         for fit, key, one in entries
     ]
     return Table(name, title, ["fit", "L (1/fb)", *parts], rows)
@@ -184,30 +210,46 @@ def _measurement_first(fits: list[Measurement]) -> list[Measurement]:
 
 def observed(results: Results) -> Table:
     fits = [] if results.blind else results.observed
-    return _measurements("observed", "|Vcb| from the observed data", fits)
+    title = f"{measured(results, (one.fit for one in fits))} from the observed data"
+    return _measurements(results, "observed", title, fits)
 
 
 def asimov(results: Results) -> Table:
-    truth = f"|Vcb| = {results.injected['vcb']:.4g} and λ = {results.injected['lambda_bc']:.4g}"
-    return _measurements("asimov", f"Fits of Asimov data with {truth}", results.asimov)
-
-
-def _measurements(name: str, title: str, fits: list[Measurement]) -> Table:
-    def digits(value: float | None) -> Cell:
-        return None if value is None else f"{value:.5f}"
-
-    rows: list[list[Cell]] = [
-        [
-            *(one.fit, one.kind, luminosity_key(one.luminosity)),
-            STATUS.get(one.status, digits(one.vcb)),
-            *(digits(one.vcb_low), digits(one.vcb_high), one.mu, one.lambda_bc),
-            digits(one.vcb_without_lambda) if name == "asimov" else one.goodness_of_fit,
-        ]
-        for one in _measurement_first(fits)
+    names = {"vcb": "|Vcb|", "lambda_bc": "λ"}
+    truth = [
+        f"{names.get(name, name)} = {value:.4g}"
+        for name, value in results.injected.items()
+        if has_vcb(results) or name not in names
     ]
-    last = "|Vcb| with λ held at 1" if name == "asimov" else "p-value"
-    columns = ["fit", "kind", "L (1/fb)", "|Vcb|", "68% from", "68% to", "μ", "λ", last]
+    title = f"Fits of Asimov data with {' and '.join(truth) or 'the nominal values'}"
+    return _measurements(results, "asimov", title, results.asimov)
+
+
+def decimals(quantity: Quantity) -> int:
+    """Enough for four digits of its nominal value."""
+    return max(0, 3 - math.floor(math.log10(quantity.value)))
+
+
+def _measurements(results: Results, name: str, title: str, fits: list[Measurement]) -> Table:
+    def digits(value: float | None, fit: str) -> Cell:
+        return None if value is None else f"{value:.{decimals(results.quantity_of(fit))}f}"
+
+    labels = {one.fit: results.quantity_of(one.fit).label for one in fits}
+    is_mixed, with_vcb = len(set(labels.values())) > 1, has_vcb(results)
+    columns = ["fit", "kind", "L (1/fb)", *(["quantity"] if is_mixed else [])]
+    columns += ["value" if is_mixed else min(labels.values(), default="|Vcb|")]
+    columns += ["68% from", "68% to", "μ", *(["λ"] if with_vcb else [])]
+    columns += ["p-value"] if name == "observed" else ["|Vcb| with λ held at 1"] * with_vcb
+    rows: list[list[Cell]] = []
+    for one in _measurement_first(fits):
+        best, *ends = (digits(value, one.fit) for value in one.interval)
+        row: list[Cell] = [one.fit, one.kind, luminosity_key(one.luminosity)]
+        row += [labels[one.fit]] * is_mixed + [STATUS.get(one.status, best), *ends, one.mu]
+        row += [one.lambda_bc] * with_vcb
+        held = [digits(one.vcb_without_lambda, one.fit)] * with_vcb
+        rows.append([*row, *([one.goodness_of_fit] if name == "observed" else held)])
     notes = _each_cause_once([(o.kind, o.fit, luminosity_key(o.luminosity), o) for o in fits])
-    if any(0 in (one.vcb_low, one.vcb_without_lambda) for one in fits):
-        notes.append("|Vcb| is given as 0 where the corresponding μ is negative.")
+    if stopped := [one.fit for one in fits if 0 in (one.interval[1], one.vcb_without_lambda)]:
+        what = measured(results, stopped)
+        notes.append(f"{what} is given as 0 where the corresponding μ is negative.")
     return Table(name, title, columns, rows, notes)

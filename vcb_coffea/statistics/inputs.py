@@ -29,7 +29,12 @@ from vcb_coffea.statistics.inference.fit import NoResult
 from vcb_coffea.statistics.model.binned import Bin, Binned, Mask, SliceSize
 from vcb_coffea.statistics.model.model import Model
 from vcb_coffea.statistics.model.sharing import Used, refuse_sharing
-from vcb_coffea.statistics.model.validation import blaming, check_fit_files, refuse_lost_signal
+from vcb_coffea.statistics.model.validation import (
+    blaming,
+    check_fit_files,
+    check_settings,
+    refuse_lost_signal,
+)
 from vcb_coffea.statistics.studies.closure import Bias, as_variations, closure_test
 
 
@@ -80,9 +85,7 @@ class FitInputs:
         }
         self._layouts = {name: channel.layout for name, channel in histograms.channels.items()}
         check_fit_files(files, self._layouts, histograms.absent, systematics)
-        cuts = {cut for f in files.values() for one in f.Regions for cut in one.Thresholds.values()}
-        if unused := set(settings.thresholds.model_dump(exclude_none=True)) - cuts:
-            raise ConfigError(f"fit.thresholds.{min(unused)}: no fit file has it in its Thresholds")
+        check_settings(settings, files)
         self.tagging: dict[str, Tagging] = {}
         """By channel for its first region, and as `channel/region` for any other."""
         self.read, self.cells = cache(self._read), cache(self._cells)
@@ -131,10 +134,21 @@ class FitInputs:
         self.tagging[name] = Tagging(method="direct", reason="efficiency weighting is off")
         if self.settings.weighting.enabled and histograms.layout.regions[region].is_weighted:
             weighted, settings = self.read(channel, region, True), self.settings.weighting
-            sought = {group for model in self._models_of(channel) for group in model.sought}
-            process_of = partial(self._process_of, channel, region)
+            models, process_of = (
+                self._models_of(channel),
+                partial(self._process_of, channel, region),
+            )
+            sought = {group for model in models if model.measures_vcb for group in model.sought}
+            is_measured = models[0].is_measured if models and not sought else None
             self.tagging[name], biases = closure_test(
-                histograms, region, direct, weighted, settings, sought or {SIGNAL}, process_of
+                histograms,
+                region,
+                direct,
+                weighted,
+                settings,
+                sought or {SIGNAL},
+                process_of,
+                is_measured,
             )
             if biases:
                 self._biases[channel, region] = biases

@@ -7,10 +7,9 @@ from vcb_coffea.config.fit import FitSettings
 from vcb_coffea.config.fit_file import read_fit_files
 from vcb_coffea.config.systematics import Systematic
 from vcb_coffea.histograms.store import AnalysisHistograms
-from vcb_coffea.results.records import Diagnostics, Distribution
+from vcb_coffea.results.records import Diagnostics, Distribution, Quantity
 from vcb_coffea.results.results import Results
 from vcb_coffea.statistics.inference.diagnostics import diagnose
-from vcb_coffea.statistics.inference.fit import injected_mu
 from vcb_coffea.statistics.inputs import FitInputs, method_of
 from vcb_coffea.statistics.model.validation import GENERATED
 from vcb_coffea.statistics.studies import distributions, projections
@@ -54,8 +53,14 @@ def run_fits(
         luminosities=list(settings.luminosities),
         vcb_sm=settings.vcb_sm,
         injected={
-            "vcb": settings.vcb_sm * injected_mu(settings) ** 0.5,
+            "vcb": settings.inject.vcb or settings.vcb_sm,
             "lambda_bc": settings.inject.lambda_bc,
+            **settings.inject.factors,
+        },
+        quantities={
+            name: Quantity(name=own.Name, unit=own.Unit, value=own.Value, power=own.Power)
+            for name, file in files.items()
+            if (own := file.General.Quantity) and not file.General.Limit
         },
         precision=expected.tables["count"],
         measurement=expected.tables["measurement"],
@@ -141,7 +146,12 @@ def _warnings(inputs: FitInputs, expected: ExpectedFits, observed: ObservedFits)
         for held in file.General.Fixed:
             if fits and held.Name.startswith(GENERATED) and held.Name not in used:
                 yield f"The {name} fit holds {held.Name}, but has no such parameter."
-    totals = (one.total or 0 for row in expected.tables["count"].values() for one in row.values())
+    rows = (
+        row
+        for fit, row in expected.tables["count"].items()
+        if inputs.models[fit, "count"].measures_vcb
+    )
+    totals = (precision.total or 0 for row in rows for precision in row.values())
     if any(total > 0.5 for total in totals):
         yield (
             "Where the uncertainty is above 0.5, the interval of |Vcb| reaches 0 and the "

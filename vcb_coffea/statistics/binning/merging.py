@@ -30,22 +30,27 @@ def _edges(
     model: Model, both: SplitCells, fine: Mask, rises: bool, settings: FitSettings
 ) -> list[int]:
     """From the top down. Empty if even all of the bins together have too few events."""
-    signal, others = used_groups(model, both.tune)
-    others = main_background(others)
+    others = main_background(used_groups(model, both.tune)[1])
     members, limits = fine.astype(float), settings.measurement
     needed = [limits.min_effective_events, settings.min_effective_events]
     sums = [
         (members @ c.total(*others), c.covariance(members, *others))
         for c in (both.tune, both.quote)
     ]
-    signal_yields = members @ both.tune.total(*signal)
+    # A POI on a part of the background, such as ttbar, leaves that in the bins' thickness.
+    tune = both.tune
+    is_measured = np.array(list(map(model.is_measured, tune.labels)), bool)
+    signal, background = (
+        members @ tune.nominal[chosen].sum(axis=0)
+        for chosen in (is_measured, ~is_measured & np.isin(tune.groups, others))
+    )
 
     def is_thick(own: slice, among: slice = slice(None)) -> bool:
         events = [effective_events(y[own].sum(), c[own, own].sum()) for y, c in sums[among]]
         return all(n > 0 and n >= least for n, least in zip(events, needed[among], strict=True))
 
     def purity(own: slice) -> float:
-        return float(signal_yields[own].sum() / sums[0][0][own].sum())
+        return float(signal[own].sum() / max(background[own].sum(), 1e-9 * sums[0][0][own].sum()))
 
     edges = [len(fine)]
     for low in range(len(fine) - 1, 0, -1):

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from vcb_coffea.config.fit import FitSettings
+from vcb_coffea.config.fit_file import PAPER_GROUPS
 from vcb_coffea.histograms.layout import Array
 from vcb_coffea.results.records import Kind, Precision, Status
 from vcb_coffea.statistics.inference.information import Information, component_of
@@ -64,35 +65,52 @@ class Fit:
     def information(self) -> Information:
         return Information.at(self.likelihood, self.best.points[0], self.prediction)
 
-    def vcb(self, mu: float) -> float:
-        return self.prediction.model.vcb_sm * float(np.sqrt(max(mu, 0.0)))
+    def value(self, poi: float) -> float:
+        return self.prediction.model.quantity.at(poi)
 
     def precision(self) -> Precision:
-        parts: dict[str, Any] = self.information.breakdown()
+        model, point = self.prediction.model, self.best.points[0]
+        groups = model.file.General.Groups
+        if groups is None and model.measures_vcb:
+            parts = self.information.breakdown()
+            parts |= parts.pop("groups")
+        else:
+            groups = {"flavour_tag": PAPER_GROUPS["flavour_tag"]} if groups is None else groups
+            parts = Information.at(self.likelihood, point, self.prediction, groups).breakdown()
+        if model.measures_vcb:
+            parts["as_in_paper"] = self.information.error("mc_stat", "other_syst")
         return Precision(workspace=self.workspace, **parts)
 
     def measurement(self) -> dict[str, Any]:
         """The fitted fields of a `Measurement`."""
-        likelihood, mu = self.likelihood, self.values[self.prediction.model.poi]
-        low, high = interval(likelihood, self.best)
-        is_lambda = np.array([component_of(name) == "d_bc" for name in likelihood.names])
-        held = minimise(likelihood, likelihood.initial, likelihood.fixed | is_lambda)
-        has_held = is_lambda.any() and held.converged[0]
-        # A lower end past a bound below zero is still known for |Vcb|, which stops at zero.
-        floor = 0.0 if likelihood.lower[likelihood.poi] <= 0 else None
-        return {
+        likelihood, model = self.likelihood, self.prediction.model
+        mu, (low, high) = self.values[model.poi], interval(likelihood, self.best)
+        # A lower end past a bound below zero is still known for a root, which stops at zero.
+        stops = model.quantity.Power != 1 and likelihood.lower[likelihood.poi] <= 0
+        fields = {
             "workspace": self.workspace,
-            "vcb": self.vcb(mu),
-            "vcb_low": floor if low is None else self.vcb(low),
-            "vcb_high": None if high is None else self.vcb(high),
+            "value": self.value(mu),
+            "value_low": (0.0 if stops else None) if low is None else self.value(low),
+            "value_high": None if high is None else self.value(high),
             "mu": mu,
             "mu_low": low,
             "mu_high": high,
-            "lambda_bc": self.values.get("lambda_bc"),
-            "vcb_without_lambda": self.vcb(held.points[0, likelihood.poi]) if has_held else None,
             "goodness_of_fit": goodness_of_fit(likelihood, self.best, likelihood.fixed),
             "at_bounds": list(compress(likelihood.names, at_bounds(likelihood, self.best))),
         }
+        if model.measures_vcb:
+            fields |= {f"vcb{end}": fields[f"value{end}"] for end in ("", "_low", "_high")}
+            fields |= self._calibration()
+        return fields
+
+    def _calibration(self) -> dict[str, float | None]:
+        likelihood = self.likelihood
+        is_lambda = np.array([component_of(name) == "d_bc" for name in likelihood.names])
+        if not is_lambda.any():
+            return {}
+        held = minimise(likelihood, likelihood.initial, likelihood.fixed | is_lambda)
+        without = self.value(held.points[0, likelihood.poi]) if held.converged[0] else None
+        return {"lambda_bc": self.values.get("lambda_bc"), "vcb_without_lambda": without}
 
 
 def goodness_of_fit(likelihood: Likelihood, best: Minima, fixed: Mask) -> float | None:
@@ -100,29 +118,33 @@ def goodness_of_fit(likelihood: Likelihood, best: Minima, fixed: Mask) -> float 
     return float(chdtrc(spare, max(best.deviance[0], 0))) if spare > 0 else None
 
 
-def injected_mu(settings: FitSettings) -> float:
-    return ((settings.inject.vcb or settings.vcb_sm) / settings.vcb_sm) ** 2
+def true_factors(model: Model, settings: FitSettings) -> dict[str, float]:
+    """The free factors' values in Asimov data and toys."""
+    values, inject = model.nominal, settings.inject
+    for name in values:
+        if name == model.poi:
+            vcb = inject.vcb if model.measures_vcb else None
+            values[name] *= ((vcb or settings.vcb_sm) / settings.vcb_sm) ** 2
+        elif component_of(name) == "d_bc":
+            values[name] = inject.lambda_bc
+    values |= {name: value for name, value in inject.factors.items() if name in values}
+    values[model.poi] *= model.in_simulation(model.poi)
+    return values
 
 
 def predict(
     model: Model, parts: Sequence[Binned], luminosity: float, settings: FitSettings
 ) -> Prediction:
     """With Asimov data at the injected values. Raises `NoResult`."""
-    injected = model.nominal
     for part in parts:
         for region, bins in region_slices(part.bins).items():
-            own = (one.expected(injected) for one in part.templates if one.region == region)
+            own = (one.expected(model.nominal) for one in part.templates if one.region == region)
             if not (sum(own, np.zeros(bins.stop - bins.start)) > 0).all():
                 raise NoResult("too_thin", f"{region} has a bin with no positive expected yield")
     signal = (t.yields.sum() for part in parts for t in part.templates if t.is_signal(model.poi))
     if not sum(signal) > 0:
         raise NoResult("too_thin", "its regions have no simulated signal")
-    for name in injected:
-        if name == model.poi:
-            injected[name] *= injected_mu(settings) * model.in_simulation(name)
-        elif component_of(name) == "d_bc":
-            injected[name] = settings.inject.lambda_bc
-    prediction = Prediction.of(model, parts, luminosity, injected)
+    prediction = Prediction.of(model, parts, luminosity, true_factors(model, settings))
     if (prediction.asimov <= 0).any():
         raise NoResult("too_thin", "negative weights make a bin's expected yield negative")
     return prediction
@@ -166,8 +188,9 @@ def _without_simulation(likelihood: Likelihood, prediction: Prediction) -> str:
     if needed < 1:
         return ""
     return (
-        f". Simulation statistics limit it: without them these bins give {rest:.2g} on |Vcb|, and "
-        f"it takes {needed:.2g} times the simulated events for them to be no larger than that"
+        f". Simulation statistics limit it: without them these bins give {rest:.2g} on "
+        f"{prediction.model.quantity.Name}, and it takes {needed:.2g} times the simulated events "
+        "for them to be no larger than that"
     )
 
 

@@ -147,7 +147,8 @@ class Binned:
         cells, members = both.of(split), np.array([one.cells for one in bins], float)
         (signal, others), regions = used_groups(model, cells), region_slices(bins)
         numbers = np.array([list(regions).index(one.region) for one in bins])
-        smoother = Smoother(both, split, members, numbers, _positions(entry, cells.layout), signal)
+        positions = _positions(entry, cells.layout)
+        smoother = Smoother(both, split, members, numbers, positions, model.is_measured)
         templates = make_templates(model, regions, cells, members, smoother)
         whole, groups = members.sum(axis=0, keepdims=True), sorted({*signal, *others})
         return cls(

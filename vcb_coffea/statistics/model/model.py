@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 from vcb_coffea.config.conditions import holds
 from vcb_coffea.config.fit_file import (
     FitFile,
+    MeasuredQuantity,
     Method,
     NormFactorEntry,
     SampleEntry,
@@ -51,6 +52,15 @@ class Model:
     @property
     def poi(self) -> str:
         return self.file.General.POI
+
+    @property
+    def measures_vcb(self) -> bool:
+        return self.file.General.Quantity is None
+
+    @property
+    def quantity(self) -> MeasuredQuantity:
+        default = MeasuredQuantity(Name="|Vcb|", Value=self.vcb_sm, Power=2)
+        return self.file.General.Quantity or default
 
     @property
     def sought(self) -> set[str]:
@@ -102,6 +112,10 @@ class Model:
         """The relative uncertainty that each bin has by itself."""
         sizes = (one.per_bin or 0.0 for name, one in self.systematics.items() if self.uses(name))
         return float(sum(size**2 for size in sizes) ** 0.5)
+
+    @property
+    def floor_name(self) -> str:
+        return next((name for name, one in self.systematics.items() if one.per_bin), "")
 
     def uses(self, systematic: str) -> bool:
         one = self.systematics.get(systematic)

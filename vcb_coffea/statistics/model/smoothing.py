@@ -6,7 +6,7 @@ weighted by how well it explains the bins. So a thin bin leans on its neighbours
 regions, and a well simulated one keeps its own value.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Self
@@ -17,7 +17,7 @@ from scipy.linalg import solve_triangular
 from scipy.special import softmax
 
 from vcb_coffea.histograms.cells import Split, SplitCells
-from vcb_coffea.histograms.layout import NOMINAL, Array
+from vcb_coffea.histograms.layout import NOMINAL, Array, Labels
 
 Mask = NDArray[np.bool_]
 
@@ -163,7 +163,7 @@ class _Stretch:
         members: Array,
         region: NDArray[np.int64],
         position: Array,
-        signal: Sequence[str],
+        is_signal: Callable[[Labels], bool],
     ) -> None:
         self._size, every = len(members), both.of("all")
         place = np.minimum(position * _OTHER_BINS, _OTHER_BINS - 1).astype(int)
@@ -176,7 +176,7 @@ class _Stretch:
 
         yields = np.abs(every.nominal).sum(axis=0)
         total = (members @ yields).clip(min=1e-300)
-        purity = (members @ every.total(*signal) / total).clip(1e-6, 1)
+        purity = (members @ every.total_of(is_signal) / total).clip(1e-6, 1)
         self._coordinates = (
             np.append(region, np.full(_OTHER_BINS, -1)),
             members @ (yields * position) / total,
@@ -234,7 +234,7 @@ class Smoother:
         members: Bins × cells.
         region: The number of each bin's fit region.
         position: Each cell's place, from 0 to 1, on the axis that the bins follow.
-        signal: The groups that the fit measures.
+        is_signal: Picks the events that the fit measures.
     """
 
     def __init__(
@@ -244,12 +244,12 @@ class Smoother:
         members: Array,
         region: NDArray[np.int64],
         position: Array,
-        signal: Sequence[str],
+        is_signal: Callable[[Labels], bool],
     ) -> None:
         stretches = np.array_split(np.arange(len(members)), -(-len(members) // _MOST_BINS))
         self._stretches = cache(
             lambda: [
-                _Stretch(both, split, members[own], region[own], position, signal)
+                _Stretch(both, split, members[own], region[own], position, is_signal)
                 for own in stretches
             ]
         )

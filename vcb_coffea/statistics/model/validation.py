@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 
+from vcb_coffea.config.fit import FitSettings
 from vcb_coffea.config.fit_file import METHODS, FitFile, RegionEntry, refuse_repeated
 from vcb_coffea.errors import ConfigError
 from vcb_coffea.events.topologies import TOPOLOGIES
@@ -87,6 +88,36 @@ def check_fit_files(
             _check_modifiers(file, every, variations, searched if layouts else None)
 
 
+def check_settings(settings: FitSettings, files: Mapping[str, FitFile]) -> None:
+    """Whether what the analysis file pins, counts and injects is in the fit files."""
+    counting = [entry for file in files.values() for entry in file.regions_of("count")]
+    pinned = settings.thresholds.model_dump(exclude_none=True)
+    for name in set(pinned).difference(*(entry.Thresholds.values() for entry in counting)):
+        raise ConfigError(f"fit.thresholds.{name}: no fit file has it in its Thresholds")
+    counts = settings.observed.counts if settings.observed else None
+    for name in (counts.model_extra or {}) if counts else ():
+        own = [entry for entry in counting if name in (entry.Name, entry.Calibration)]
+        if not own:
+            raise ConfigError(f"fit.observed.counts.{name}: no fit file has that counting region")
+        for cut in set(own[0].Thresholds.values()).difference(pinned):
+            raise ConfigError(f"fit.observed.counts needs thresholds.{cut}, the cut that made them")
+    bounds = {factor.Name: factor.Bounds for file in files.values() for factor in file.NormFactors}
+    for name, value in settings.inject.factors.items():
+        if name not in bounds or not bounds[name][0] < value < bounds[name][1]:
+            raise ConfigError(
+                f"fit.inject.factors.{name}: needs a NormFactor with that in its Bounds"
+            )
+    for file in files.values():
+        general = file.General
+        if general.POI in settings.inject.factors and (general.Limit or not general.Quantity):
+            other = "signals" if general.Limit else "vcb"
+            raise ConfigError(f"fit.inject.factors.{general.POI}: use fit.inject.{other} for it")
+        if settings.inject.factors.get(general.POI, 1) <= 0:
+            raise ConfigError(f"fit.inject.factors.{general.POI}: the POI must be positive")
+    if settings.inject.vcb and all(file.General.Quantity for file in files.values()):
+        raise ConfigError("fit.inject.vcb: no fit measures |Vcb|; use fit.inject.factors")
+
+
 def refuse_lost_signal(model: Model, cells: Cells) -> None:
     """In a fit of the signal, signal events among a background would pass for a known rate."""
     classes = list(zip(cells.labels, cells.groups, strict=True))
@@ -136,6 +167,9 @@ def _check_modifiers(
         raise ConfigError(f"{name}: the fit makes parameters of that name itself; choose another")
     for sample in (one for one in file.Samples if one.Name.endswith(DEPLETION_SUFFIX)):
         raise ConfigError(f"{sample.Name}: the fit makes Samples with that ending itself")
+    generated = [f"{prefix}*" for prefix in (CLOSURE_PREFIX, *shapes)]
+    for pattern in (pattern for own in (file.General.Groups or {}).values() for pattern in own):
+        _require(pattern, [*sorted(constrained.union(free)), *generated], "its parameters")
     for held in file.General.Fixed:
         if held.Name == file.General.POI:
             raise ConfigError("General.Fixed: the POI cannot be held")

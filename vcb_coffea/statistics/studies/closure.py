@@ -250,16 +250,19 @@ def closure_test(
     settings: Weighting,
     sought: Collection[str] = (SIGNAL,),
     process_of: Callable[[Labels], str] = lambda labels: "",
+    is_measured: Callable[[Labels], bool] | None = None,
 ) -> tuple[Tagging, list[Bias]]:
     """Which method a region's fits use, and the biases that they must then allow for.
 
     `sought` are the groups that those fits look for. Other searched samples have no say.
-    `process_of` names the process of some events.
+    `process_of` names the process of some events. `is_measured` picks those that make a cell
+    signal-like, where they are a part of the background and no group.
     """
     too_few = "too few background events are tagged directly to test the weighting"
     if BACKGROUND not in weighted.quote.moments:
         return Tagging(method="direct", reason=too_few), []
-    signal = _in_one_block(weighted.tune, weighted.tune.total(*sought))
+    tune = weighted.tune
+    signal = _in_one_block(tune, tune.total_of(is_measured) if is_measured else tune.total(*sought))
     purity = _log_purity(weighted.tune, signal)
     order = np.argsort(-purity, kind="stable")
     sensitive = _sensitive_cells(signal, purity, order)

@@ -6,7 +6,7 @@ from typing import get_args
 from vcb_coffea.histograms.layout import CLOSURE_PREFIX
 from vcb_coffea.results.records import Curve, Kind, Measurement, Precision, ToyStudy
 from vcb_coffea.results.results import PrecisionTable, luminosity_key
-from vcb_coffea.statistics.inference.fit import Fit, injected_mu
+from vcb_coffea.statistics.inference.fit import Fit, true_factors
 from vcb_coffea.statistics.inference.minimise import FitError
 from vcb_coffea.statistics.inference.toys import run_toys
 from vcb_coffea.statistics.studies import projections
@@ -67,7 +67,7 @@ class ExpectedFits:
         fits = [*self.quoted["count"].items(), *list(self.quoted["measurement"].items())[-1:]]
         for name, (fit, *_) in fits if settings.toys.count else ():
             model = fit.prediction.model
-            true_mu = model.nominal[model.poi] * injected_mu(settings)
+            true_mu = true_factors(model, settings)[model.poi]
             with self._fitter.warning(f"No pseudo-experiments of {fit.workspace}"):
                 yield run_toys(name, fit, true_mu, settings.toys)
 

@@ -70,13 +70,13 @@ def premise_shifts(name: str, fit: Fit) -> list[PremiseShift]:
     signal *= fit.prediction.scale
     data = likelihood.data + np.outer(np.array(SCALE_FACTOR_RATIOS) - 1, signal)
     found = minimise(likelihood, np.repeat(fit.best.points, len(data), axis=0), data=data)
-    centre = fit.vcb(fit.best.points[0, likelihood.poi])
+    centre = fit.value(fit.best.points[0, likelihood.poi])
     return [
         PremiseShift(
             fit=name,
             luminosity=fit.luminosity,
             ratio=ratio,
-            vcb_shift=fit.vcb(found.points[index, likelihood.poi]) / centre - 1,
+            vcb_shift=fit.value(found.points[index, likelihood.poi]) / centre - 1,
         )
         for index, ratio in enumerate(SCALE_FACTOR_RATIOS)
         if found.converged[index]
