@@ -71,8 +71,9 @@ class Bias:
         return self.size / math.hypot(self.error, self.allowed, TOLERANCE)
 
     @property
-    def factors(self) -> Array:
-        return np.asarray(np.exp((np.hypot(self.size, self.error) * self.pattern).clip(-1, 1)))
+    def change(self) -> Array:
+        """What the fit must allow for in each cell, at 1σ."""
+        return np.asarray((np.hypot(self.size, self.error) * self.pattern).clip(-0.9, 0.9))
 
 
 def _in_one_block(cells: Cells, values: Array) -> Array:
@@ -304,13 +305,17 @@ def closure_test(
 
 
 def as_variations(cells: Cells, biases: Sequence[Bias], form: ClosureForm, prefix: str) -> Cells:
-    """The same events, with no other variation than one for each bias."""
+    """The same events, with no other variation than one for each bias.
+
+    The test measures a difference, so both sides are equally far. Log-normal terms of this size
+    would raise the fitted background on average, and lower the signal.
+    """
     names, columns = [NOMINAL], [cells.nominal]
     for bias in (bias for bias in biases if bias.form in (None, form)):
         name = "_".join([prefix, re.sub(r"\W", "_", bias.process, flags=re.ASCII), bias.term])
         while f"{name}_up" in names:  # a process can have events of two groups
             name += "_"
-        names.append(f"{name}_up")
-        factors = np.tile(bias.factors, cells.layout.blocks)
-        columns.append(cells.nominal * np.where(bias.classes[:, None], factors, 1))
+        names += [f"{name}_up", f"{name}_down"]
+        change = bias.classes[:, None] * np.tile(bias.change, cells.layout.blocks)
+        columns += [cells.nominal * (1 + change), cells.nominal * (1 - change)]
     return replace(cells, variations=names, values=np.stack(columns, axis=1))
