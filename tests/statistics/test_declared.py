@@ -1,6 +1,7 @@
 """A systematic reaches the fit as it was declared, or the results say what became of it."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,10 +11,13 @@ from hypothesis import strategies as st
 
 import vcb_coffea as vcb
 from vcb_coffea.channels.regions import Observable, Region
+from vcb_coffea.config.fit import FitSettings
 from vcb_coffea.config.fit_file import read_fit_files
 from vcb_coffea.config.systematics import Systematic
 from vcb_coffea.errors import ConfigError
 from vcb_coffea.histograms.store import AnalysisHistograms
+from vcb_coffea.statistics.inputs import FitInputs
+from vcb_coffea.statistics.studies.fitter import Fitter
 
 ON, OFF = {"enabled": True}, {"enabled": False}
 RATE = "Up: {Normalization: 0.1}"
@@ -131,6 +135,18 @@ Systematics:
     assert [name for name in [*empty, "rate_tiny"] if name not in warned] == []
     assert "rate_fine" not in warned
     assert "rate_tw" not in warned, "a default with nothing to act on is listed, and no warning"
+
+
+def test_a_small_sample_with_a_large_factor_keeps_its_systematics(one_fit, extended):
+    """As a searched signal that is normalised far below its limit."""
+    faint = [replace(p, total=1e-3) if p.sample == "wjets" else p for p in synthetic.RESOLVED]
+    found = resolved({}, processes=faint)
+    for nominal, is_kept in ((1, False), (1e6, True)):
+        factor = f"{{Name: k, Samples: no_hadronic_w, Nominal: {nominal}, Bounds: [0, 1e7]}}"
+        folder = extended(f"NormFactors: [{factor}]", base="resolved")
+        inputs = FitInputs(found, read_fit_files(folder), FitSettings(), {})
+        prediction = Fitter(inputs, None).predict("own", "measurement", 140)
+        assert any("rate_wjets" in one.variations for one in prediction.templates) == is_kept
 
 
 def test_a_variation_that_empties_a_bin_is_named(quick):

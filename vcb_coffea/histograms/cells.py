@@ -34,7 +34,10 @@ def effective_events(total: Array, variance: Array | float) -> Array:
 
 def differ(varied: Array, nominal: Array) -> NDArray[np.bool_]:
     """Whether they differ by more than rounding, anywhere along the last axis."""
-    return np.asarray((np.abs(varied - nominal) > 1e-10 * np.abs(nominal)).any(axis=-1))
+    size = np.abs(nominal)
+    # A shift runs the networks again, whose last digits depend on the other events in a batch.
+    rounding = 1e-6 * size + 1e-10 * size.sum(axis=-1, keepdims=True)
+    return np.asarray((np.abs(varied - nominal) > rounding).any(axis=-1))
 
 
 @dataclass(frozen=True)

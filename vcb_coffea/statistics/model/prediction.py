@@ -31,9 +31,13 @@ def simulation_covariance(parts: Sequence[Binned]) -> Array:
     return np.asarray(covariance + np.hstack(padded).T @ np.hstack(padded))
 
 
-def _pruned(template: Template, error: Array) -> Template:
-    """Without the variations, or the shapes of variations, that change nothing."""
-    size, variations = np.abs(template.yields), {}
+def _pruned(template: Template, error: Array, *points: Mapping[str, float]) -> Template:
+    """Without the variations, or the shapes of variations, that change nothing.
+
+    They are judged where the free factors make the template largest, as at a search's limit.
+    """
+    yields = [template.yields, *map(template.expected, points)]
+    size, variations = np.abs(yields).max(axis=0), {}
     sides = np.reshape(list(template.variations.values()), (-1, 2, len(size)))
     means = np.repeat(sides @ size[:, None] / size.sum(), len(size), axis=2)
     shapes, effects = ((np.abs(sides - b) * size / error).max(axis=(1, 2)) for b in (means, 1))
@@ -120,7 +124,8 @@ class Prediction:
             own = _with_shifts(own, shared[:, place], model)
             # A count keeps every term, however small.
             is_count = model.method == "count" and len(error[place]) == 1
-            finished += own if is_count else [_pruned(one, error[place]) for one in own]
+            points = model.nominal, injected
+            finished += own if is_count else [_pruned(one, error[place], *points) for one in own]
         whole = cls(model, parts, luminosity, regions, finished, asimov, independent / total**2)
         scale = whole.scale
         return replace(
