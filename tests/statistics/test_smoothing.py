@@ -170,6 +170,33 @@ def test_it_stays_on_the_part_of_a_process_that_it_touches(one_fit, fit_files):
     assert factors[0] == pytest.approx(factors[1], rel=0.1)
 
 
+def test_a_thin_channel_leans_on_the_effect_in_the_others(one_fit):
+    """An alternative signal is 20% larger, and has only 40 events in the boosted channel."""
+    factors = {"boosted": [], "combined": []}
+    for seed in range(4):
+        channels = {}
+        for name, processes, share in (
+            ("boosted", synthetic.BOOSTED, 0.02),
+            ("resolved", synthetic.RESOLVED, 1),
+        ):
+            other = replace(
+                processes[0], sample="other", total=1.2 * processes[0].total, share=share
+            )
+            options = {
+                "processes": (*processes, other),
+                "alternatives": {"it": ("other", "ttbar_cb")},
+            }
+            channels[name] = getattr(synthetic, name)(2000, seed, weights={}, **options)
+        for fit, found in factors.items():
+            part = one_fit(
+                AnalysisHistograms(channels), fit, systematics={"it": SMOOTHED}
+            ).prediction.parts[0]
+            (signal,) = (template for template in part.templates if template.sample == "signal")
+            found.append(signal.variations["it"][0] @ signal.yields / signal.yields.sum())
+    alone, together = (np.abs(np.array(found) - 1.2).mean() for found in factors.values())
+    assert together < 0.6 * alone
+
+
 def test_a_variation_without_noise_is_left_as_it_is(one_fit):
     steps = {"it_up": lambda process, score: np.where(score < 0.6, 0.97, 1.2)}
     found = AnalysisHistograms({"resolved": synthetic.resolved(EVENTS, weights=steps)})

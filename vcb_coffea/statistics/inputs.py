@@ -155,6 +155,13 @@ class FitInputs:
                 return weighted
         return direct
 
+    def _has_events(self, channel: str, region: str) -> bool:
+        try:
+            self.cells(channel, region)
+        except NoResult:
+            return False
+        return True
+
     def _allowed(self, entry: RegionEntry, cells: SplitCells, earlier: Sequence[Binned]) -> Mask:
         layout = cells.tune.layout
         allowed = filtered_cells(entry, layout)
@@ -199,11 +206,15 @@ class FitInputs:
         bins: Sequence[Bin],
         closure_form: ClosureForm | None = None,
     ) -> Binned:
-        key = _treatment(model, entry), split, *((one.region, one.cells.tobytes()) for one in bins)
+        paths = dict.fromkeys(other.path for other in model.file.regions_of(model.method))
+        others = tuple(path for path in paths if path != entry.path and self._has_events(*path))
+        layout = tuple((one.region, one.cells.tobytes()) for one in bins)
+        key = _treatment(model, entry), split, others, layout
         cells, form = self.cells(*entry.path), closure_form or self.settings.weighting.closure_form
         if key not in self._binned:
             sizes = slice_sizes(self.histograms.channels[entry.channel])
-            self._binned[key] = Binned.of(model, entry, cells, split, bins, sizes)
+            elsewhere = [self.cells(*path) for path in others]
+            self._binned[key] = Binned.of(model, entry, cells, split, bins, sizes, elsewhere)
         if entry.path not in self._biases:
             return self._binned[key]
         if (key, form) not in self._binned:

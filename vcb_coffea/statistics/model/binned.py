@@ -143,12 +143,14 @@ class Binned:
         split: Split,
         bins: Sequence[Bin],
         sizes: Mapping[str, SliceSize],
+        elsewhere: Sequence[SplitCells] = (),
     ) -> Self:
+        """`elsewhere` are the events of the fit's other regions, which help to smooth."""
         cells, members = both.of(split), np.array([one.cells for one in bins], float)
         (signal, others), regions = used_groups(model, cells), region_slices(bins)
         numbers = np.array([list(regions).index(one.region) for one in bins])
         positions = _positions(entry, cells.layout)
-        smoother = Smoother(both, split, members, numbers, positions, model.is_measured)
+        smoother = Smoother(model, both, split, members, numbers, positions, elsewhere)
         templates = make_templates(model, regions, cells, members, smoother)
         whole, groups = members.sum(axis=0, keepdims=True), sorted({*signal, *others})
         return cls(

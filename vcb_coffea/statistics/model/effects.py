@@ -12,8 +12,8 @@ from vcb_coffea.histograms.layout import NOMINAL, RESPONSE_PREFIX, Array
 from vcb_coffea.statistics.model.model import Model
 
 Mask = NDArray[np.bool_]
-Smoothing = Callable[[Mask, Sequence[int]], Array]
-"""From some classes, and the columns of one or two variations, to factors as side × bin."""
+Smoothing = Callable[[Mask, Sequence[str]], Array]
+"""From some classes, and one or two variations, to factors as side × bin."""
 
 #: A free shape is constant beyond these values of ln(S/B).
 _LOG_PURITY_RANGE = -12.0, 0.0
@@ -80,7 +80,8 @@ def filled_effects(
         parameter, before = (entry and entry.ModifierName) or name, nominal[touched].sum(axis=0)
         change = _both_sides(before, values[:, columns][touched].sum(axis=0), sides)
         if smoothing and settings and settings.is_smoothed:
-            smoothed = _both_sides(before, before * smoothing(touched, columns), sides)
+            variations = [cells.variations[column] for column in columns]
+            smoothed = _both_sides(before, before * smoothing(touched, variations), sides)
             yield Effect(name, parameter, entry, smoothed, change)
         else:
             yield Effect(name, parameter, entry, change)

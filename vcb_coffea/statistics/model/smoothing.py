@@ -1,23 +1,21 @@
 """Taking the simulation's noise out of a variation, where a fit would take it for a constraint.
 
-Each process is smoothed by itself, over all of its bins together. Its overall change of rate is
-always kept. What is left is a mixture of "no shape" and of shapes of several kinds and sizes, each
-weighted by how well it explains the bins. So a thin bin leans on its neighbours and on the other
-regions, and a well simulated one keeps its own value.
+Each process is smoothed by itself, over all of its bins together. So a thin bin leans on its
+neighbours and on the other regions, and a well simulated one keeps its own value.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import solve_triangular
-from scipy.special import softmax
 
-from vcb_coffea.histograms.cells import Split, SplitCells
-from vcb_coffea.histograms.layout import NOMINAL, Array, Labels
+from vcb_coffea.histograms.cells import Split, SplitCells, differ
+from vcb_coffea.histograms.layout import NOMINAL, Array
+from vcb_coffea.statistics.model.model import Model
+from vcb_coffea.statistics.model.shapes import kinds_of_shape, smoothed
 
 Mask = NDArray[np.bool_]
 
@@ -25,69 +23,11 @@ Mask = NDArray[np.bool_]
 _MOST_BINS = 128
 #: The cells that a fit does not use still tell of the effect and its noise, in so many bins.
 _OTHER_BINS = 6
-#: The odds against any shape before the bins are seen. Higher odds let less noise through.
-_ODDS_OF_NO_SHAPE = 3.0
-#: The sizes that a shape may have, as the variance of its best measured feature over the noise's.
-_SIZES = np.geomspace(3, 3e9, 28)
-_SIZE_PRIOR = np.log(softmax(-0.3 * np.log(_SIZES)))
-#: How often each sample of the noise counts. With fewer, a large effect could pass for noise.
-_TRUST = 2
 #: Combinations of bins with less than this share of one bin's variance are nearly free of noise.
 _INDEPENDENT = 0.2
 #: Without tuning events, a variation is taken to be as noisy as an independent sample.
 _ASSUMED_NOISE = 2.0
-
-
-def _kernels(region: NDArray[np.int64], position: Array, log_purity: Array) -> Array:
-    """Kind × bin × bin: how a real effect may be correlated between bins."""
-
-    def smooth_along(values: Array) -> Array:
-        values = (values - values.mean()) / max(np.ptp(values), 1e-9)
-        bends = np.exp(-0.5 * (np.subtract.outer(values, values) / 0.3) ** 2)
-        return np.asarray(4 * np.outer(values, values) + 0.25 * bends)
-
-    by_region = np.equal.outer(region, region).astype(float)
-    along_axis, along_purity = smooth_along(position), smooth_along(log_purity)
-    within_region = by_region * np.exp(-2 * np.abs(np.subtract.outer(position, position)))
-    rough = within_region + 0.1 * np.eye(len(region))
-    trends = by_region, along_axis, along_purity, by_region + along_axis + along_purity
-    mixed = [trend + share * (rough + trends[-1]) for trend in trends for share in (0, 0.03)]
-    return np.array([*mixed, rough + trends[-1], np.eye(len(region))])
-
-
-def smoothed(effects: Array, noise: Array, kernels: Array, residuals: Array, quiet: int) -> Array:
-    """The best estimates of some effects, each of which is a row of bins.
-
-    Args:
-        effects: As measured.
-        noise: Their covariance, but for a factor.
-        kernels: The kinds of shape that they may have.
-        residuals: For each effect, independent samples of that factor's square root.
-        quiet: How many combinations of bins may have far less noise than `noise` allows them.
-    """
-    root = np.linalg.cholesky(noise)
-    whitening = solve_triangular(root, np.eye(len(root)), lower=True)
-    constant = whitening.sum(axis=1) / np.linalg.norm(whitening.sum(axis=1))
-    to_shape = whitening - np.outer(constant, constant @ whitening)
-    strengths, features = np.linalg.eigh(to_shape @ kernels @ to_shape.T)
-    strengths = strengths.clip(min=0) / strengths[:, -1:].clip(min=1e-300)
-    # Kind × size × feature: the share of each feature that would be noise.
-    noise_shares = 1 / (1 + _SIZES[:, None] * strengths[:, None])
-    penalties = np.log(noise_shares).sum(axis=2) / 2 + _SIZE_PRIOR - np.log(len(kernels))
-
-    found = []
-    for effect, samples in zip(effects, residuals, strict=True):
-        shape, scatter = to_shape @ effect, max(_TRUST * samples @ samples, 1e-300)
-        measured, power = shape @ features, (_TRUST * len(samples) + len(effect) - quiet - 1) / 2
-        unexplained = np.einsum("ksf,kf->ks", noise_shares, measured**2)
-        # With the noise's factor integrated out, these are Student's distributions.
-        with_shape = penalties - power * np.log(scatter + unexplained)
-        without = np.log(_ODDS_OF_NO_SHAPE) - power * np.log(scatter + shape @ shape)
-        chances = softmax(np.append(with_shape, without))
-        shares = np.einsum("ks,ksf->kf", chances[:-1].reshape(with_shape.shape), noise_shares)
-        removed = chances[-1] * shape + np.einsum("kbf,kf->b", features, shares * measured)
-        found.append(effect - root @ removed)
-    return np.array(found)
+_GUESSES = np.linspace(0, 1, 5)
 
 
 def _relative_changes(nominal: Array, varied: Array) -> tuple[Array, Array]:
@@ -128,6 +68,8 @@ class _Noise:
     """For the odd and the even part, independent samples of the noise's size."""
     quiet: int = 0
     """The combinations of bins that gave no such sample."""
+    guess: int = 0
+    """Which of the guesses at the events' weights fits best."""
 
     @classmethod
     def measured(cls, halves: Sequence[Array], guesses: Array, correlation: Array) -> Self:
@@ -150,110 +92,169 @@ class _Noise:
         if not is_noisy.all():
             found = np.mean(along[:, ~is_noisy] ** 2) / max(np.mean(samples**2), 1e-300)
             own = float(np.clip(found, own, 1e3))
-        return cls(weights, own, samples, int((~is_noisy).sum()))
+        return cls(weights, own, samples, int((~is_noisy).sum()), int(best))
 
 
-class _Stretch:
-    """Some bins of a fit, followed by a few that hold all other cells of their region."""
+class _Sums:
+    """The events of one processor's region, in some bins."""
 
-    def __init__(
-        self,
-        both: SplitCells,
-        split: Split,
-        members: Array,
-        region: NDArray[np.int64],
-        position: Array,
-        is_signal: Callable[[Labels], bool],
-    ) -> None:
-        self._size, every = len(members), both.of("all")
-        place = np.minimum(position * _OTHER_BINS, _OTHER_BINS - 1).astype(int)
-        others = (np.arange(_OTHER_BINS)[:, None] == place) & ~members.any(axis=0)
-        self._members = members = np.vstack([members, others])
+    def __init__(self, both: SplitCells, split: Split, members: Array) -> None:
+        self.every, self._members = both.of("all"), members
         self._halves = [cells.values @ members.T for cells in (both.tune, both.quote)]
-        self._used = np.sign(both.scales(split))
-        self._every, self._nominal = every, every.variations.index(NOMINAL)
-        self._group_noise = cache(self._noise_of)
+        self._is_used = np.sign(both.scales(split))
+        self.group_noise = cache(self._group_noise)
 
-        yields = np.abs(every.nominal).sum(axis=0)
-        total = (members @ yields).clip(min=1e-300)
-        purity = (members @ every.total_of(is_signal) / total).clip(1e-6, 1)
-        self._coordinates = (
-            np.append(region, np.full(_OTHER_BINS, -1)),
-            members @ (yields * position) / total,
-            np.log(purity),
-        )
+    def halves(self, classes: Mask, variations: Sequence[str]) -> list[Array]:
+        """Of the tuning and of the quoted events: the nominal yields, and then the varied ones."""
+        columns = [self.every.variations.index(name) for name in (NOMINAL, *variations)]
+        return [half[classes][:, columns].sum(axis=0) for half in self._halves]
 
-    def _noise_of(self, group: str) -> tuple[Array, Array, Array]:
+    def changes(self, halves: Sequence[Array]) -> tuple[Array, Array]:
+        used = self._is_used[0] * halves[0] + self._is_used[1] * halves[1]
+        return _relative_changes(used[0], used[1:])
+
+    def _group_noise(self, group: str) -> tuple[Array, Array, Array]:
         """A group's yield in each bin, what one of its events weighs there, and how the bins'
         yields are correlated."""
-        covariance = self._every.covariance(self._members, group)
-        own = np.abs(self._every.nominal[np.array(self._every.groups) == group]).sum(axis=0)
+        covariance = self.every.covariance(self._members, group)
+        own = np.abs(self.every.nominal[np.array(self.every.groups) == group]).sum(axis=0)
         variance, total = np.diag(covariance), self._members @ own
         is_known = (variance > 0) & (total > 0)
         scale = np.divide(1, np.sqrt(variance.clip(min=0)), np.zeros(len(total)), where=is_known)
         correlation = covariance * np.outer(scale, scale) + np.diag(~is_known)
         return total, _ratio_or_typical(variance, total), correlation
 
-    def _event_weights(self, classes: Mask, group: str) -> Array:
+    def event_weights(self, classes: Mask) -> Array:
         """Guess × bin: what one event of these classes weighs, but for a factor.
 
         Efficiency weighting stores that only for a whole group. Where a process has little of the
         group's yield, it may have few events or many light ones, so the guesses span both.
         """
-        own = self._members @ np.abs(self._every.nominal[classes]).sum(axis=0)
-        if self._every.method == "direct":
-            squares = self._members @ self._every.squares[classes].sum(axis=0)
-            return _ratio_or_typical(squares, own)[None]
-        total, weight, _ = self._group_noise(group)
-        return np.asarray(weight * _ratio_or_typical(own, total) ** np.linspace(0, 1, 5)[:, None])
+        own = self._members @ np.abs(self.every.nominal[classes]).sum(axis=0)
+        if self.every.method == "direct":
+            squares = self._members @ self.every.squares[classes].sum(axis=0)
+            return np.tile(_ratio_or_typical(squares, own), (len(_GUESSES), 1))
+        total, weight, _ = self.group_noise(self.every.groups[classes.argmax()])
+        return np.asarray(weight * _ratio_or_typical(own, total) ** _GUESSES[:, None])
 
-    def factors(self, classes: Mask, columns: Sequence[int]) -> Array:
-        sums = [half[classes][:, [self._nominal, *columns]].sum(axis=0) for half in self._halves]
-        used = self._used[0] * sums[0] + self._used[1] * sums[1]
-        changes, base = _relative_changes(used[0], used[1:])
-        if (filled := base > 0).sum() > 1:
-            group = self._every.groups[classes.argmax()]
-            correlation = self._group_noise(group)[2]
-            noise = _Noise.measured(sums, self._event_weights(classes, group), correlation)
-            sigma = np.sqrt(noise.event_weights[filled] / base[filled])
-            correlation = correlation[np.ix_(filled, filled)] + noise.own * np.eye(len(sigma))
-            kernels = _kernels(*(coordinate[filled] for coordinate in self._coordinates))
-            covariance = correlation * np.outer(sigma, sigma)
-            changes[:, filled] = smoothed(
-                changes[:, filled], covariance, kernels, noise.samples, noise.quiet
-            )
-        return _as_factors(changes[:, : self._size])
+
+def _lopsidedness(changes: Array, base: Array) -> Array:
+    """A factor on each bin's variance, which is large where one of its yields dwarfs the other.
+
+    That takes only one heavy event, which also makes the bin look well filled.
+    """
+    logs = np.log(_as_factors(changes))
+    overall = np.log(_as_factors((changes @ base / base.sum())[:, None]))
+    return np.asarray(np.cosh(logs - overall).max(axis=0).clip(max=30) ** 2)
 
 
 class Smoother:
     """For the bins of one entry of a fit's Regions.
 
     Args:
+        model: The fit.
         both: The events.
         split: Those of them that the fit uses.
         members: Bins × cells.
         region: The number of each bin's fit region.
         position: Each cell's place, from 0 to 1, on the axis that the bins follow.
-        is_signal: Picks the events that the fit measures.
+        elsewhere: The events of the other processors' regions that the fit has.
     """
 
     def __init__(
         self,
+        model: Model,
         both: SplitCells,
         split: Split,
         members: Array,
         region: NDArray[np.int64],
         position: Array,
-        is_signal: Callable[[Labels], bool],
+        elsewhere: Sequence[SplitCells] = (),
     ) -> None:
-        stretches = np.array_split(np.arange(len(members)), -(-len(members) // _MOST_BINS))
-        self._stretches = cache(
-            lambda: [
-                _Stretch(both, split, members[own], region[own], position, is_signal)
-                for own in stretches
-            ]
+        self._model, self._both, self._split = model, both, split
+        self._members, self._region, self._position = members, region, position
+        self._elsewhere = elsewhere
+
+    def __call__(self, classes: Mask, variations: Sequence[str]) -> Array:
+        """Side × bin: the factors on these classes' yields, under one or two variations."""
+        parts = (self._smoothed(*stretch, classes, variations) for stretch in self._stretches)
+        return np.hstack([_as_factors(changes[:, :-_OTHER_BINS]) for changes in parts])
+
+    @cached_property
+    def _stretches(self) -> list[tuple[_Sums, Array]]:
+        """Some bins each, then a few that hold all other cells, and the coordinates of all."""
+        size, stretches = len(self._members), []
+        place = np.minimum(self._position * _OTHER_BINS, _OTHER_BINS - 1).astype(int)
+        for own in np.array_split(np.arange(size), -(-size // _MOST_BINS)):
+            others = (np.arange(_OTHER_BINS)[:, None] == place) & ~self._members[own].any(axis=0)
+            members = np.vstack([self._members[own], others])
+            sums = _Sums(self._both, self._split, members)
+            yields = np.abs(sums.every.nominal).sum(axis=0)
+            total = (members @ yields).clip(min=1e-300)
+            purity = members @ sums.every.total_of(self._model.is_measured) / total
+            region = np.append(self._region[own], np.full(_OTHER_BINS, -1))
+            position = members @ (yields * self._position) / total
+            stretches.append((sums, np.array([region, position, np.log(purity.clip(1e-6, 1))])))
+        return stretches
+
+    def _smoothed(
+        self, sums: _Sums, coordinates: Array, classes: Mask, variations: Sequence[str]
+    ) -> Array:
+        halves = sums.halves(classes, variations)
+        changes, base = sums.changes(halves)
+        if not (filled := base > 0).any():
+            return changes
+        correlation = sums.group_noise(sums.every.groups[classes.argmax()])[2]
+        noise = _Noise.measured(halves, sums.event_weights(classes), correlation)
+        found, base = changes[:, filled], base[filled]
+        sigma = np.sqrt(noise.event_weights[filled] * _lopsidedness(found, base) / base)
+        correlation = correlation[np.ix_(filled, filled)] + noise.own * np.eye(len(sigma))
+        covariance = correlation * np.outer(sigma, sigma)
+        if len(sigma) > 1:
+            kinds = kinds_of_shape(*coordinates[:, filled])
+            found = smoothed(found, covariance, kinds, noise.samples, noise.quiet)
+        # Where the same events are only moved, a region's overall change has next to no noise.
+        if self._elsewhere and not self._model.systematics[variations[0].rpartition("_")[0]].shift:
+            found = found + self._pull(found, covariance, noise, classes, variations)
+        changes[:, filled] = found
+        return changes
+
+    def _keys(self, cells: SplitCells) -> list[Hashable]:
+        return list(
+            zip(map(self._model.process_of, cells.tune.labels), cells.tune.groups, strict=True)
         )
 
-    def __call__(self, classes: Mask, columns: Sequence[int]) -> Array:
-        """Side × bin: the factors on these classes' yields, under one or two variations."""
-        return np.hstack([stretch.factors(classes, columns) for stretch in self._stretches()])
+    @cached_property
+    def _totals_elsewhere(self) -> list[tuple[_Sums, list[Hashable]]]:
+        return [
+            (_Sums(cells, self._split, np.ones((1, cells.tune.layout.cells))), self._keys(cells))
+            for cells in self._elsewhere
+        ]
+
+    def _pull(
+        self,
+        changes: Array,
+        covariance: Array,
+        noise: _Noise,
+        classes: Mask,
+        variations: Sequence[str],
+    ) -> Array:
+        """How far the overall change here moves towards that in the fit's other regions."""
+        weights = np.linalg.solve(covariance, np.ones(len(covariance)))
+        means, variances = [changes @ weights / weights.sum()], [1 / weights.sum()]
+        key = self._keys(self._both)[classes.argmax()]
+        for sums, keys in self._totals_elsewhere:
+            if set(variations) <= set(sums.every.variations):
+                columns = [sums.every.variations.index(name) for name in variations]
+                moved = differ(sums.every.values[:, columns], sums.every.nominal[:, None])
+                same = moved.any(axis=1) & np.array([other == key for other in keys], bool)
+                change, (base,) = sums.changes(sums.halves(same, variations))
+                if base > 0:
+                    means.append(change[:, 0])
+                    variances.append(sums.event_weights(same)[noise.guess, 0] / base)
+        if len(means) == 1:
+            return np.zeros((len(changes), 1))
+        before, apart = np.transpose(means), np.eye(len(means))[None]
+        return np.asarray(
+            (smoothed(before, np.diag(variances), apart, noise.samples, 0) - before)[:, :1]
+        )
