@@ -1,6 +1,7 @@
 """Finding the fastest way to run an ONNX file that leaves its scores as they are."""
 
 import logging
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,7 +72,8 @@ def make_plan(model: Model) -> Plan:
             return False
 
     layouts = (Layout(), Layout(batch=safe.batch), Layout(length=safe.length))
-    layout = next((layout for layout in layouts if agrees(session, layout)), safe)
+    layout = next(filter(partial(agrees, session), layouts), safe)
+    del session  # folding needs as much memory again
     if layout != Layout():
         logger.warning("Model %s needs a fixed batch size or length, which is slow.", card.name)
     try:
