@@ -21,6 +21,7 @@ from tritonclient.grpc import InferenceServerClient, service_pb2
 from vcb_coffea.errors import ServerError
 from vcb_coffea.serving.client import TritonEngine
 from vcb_coffea.serving.protocol import served_name
+from vcb_coffea.serving.server import free_port
 from vcb_coffea.serving.settings import TritonSettings
 from vcb_coffea.sources.delphes import tag, tree
 from vcb_coffea.tagging.inference import Backend, load, predict
@@ -131,3 +132,18 @@ def test_a_limiter_of_connections_is_waited_for_and_gets_only_one(server):
     with connection_limiter(server, closed_for=4) as (url, _):
         assert_served(url, retry_seconds=2)
     assert time.monotonic() - start > 4
+
+
+def test_an_absent_server_is_waited_for_once_and_not_by_every_block(monkeypatch):
+    attempts, connect = [], TritonSettings.connect
+
+    def counting(settings, model):
+        attempts.append(model)
+        return connect(settings, model)
+
+    monkeypatch.setattr(TritonSettings, "connect", counting)
+    monkeypatch.setattr(tree, "OVERLAPPING_BLOCK_EVENTS", 1)
+    absent = TritonSettings(url=f"127.0.0.1:{free_port()}", retry_seconds=0.2)
+    with pytest.raises(ServerError, match="failed for"):
+        tag_file(TTBAR, pooling_job(Backend(triton=absent)))
+    assert len(attempts) == 1

@@ -26,7 +26,7 @@ class TritonSettings(Section):
     token_header: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]+$")] = "authorization"
     """The header that carries the token. In `authorization` it follows the word Bearer."""
     requests_in_flight: Annotated[int, Field(ge=1, le=64)] = 4
-    """How many requests each worker keeps waiting at the server."""
+    """How many requests a worker keeps at the server, for each network and block of events."""
     jets_a_request: Annotated[int, Field(ge=1, le=2048)] = 2048
     """The most jets in one request. There are fewer if they are long, or if the server says so."""
     retry_seconds: Annotated[float, Field(ge=0, le=3600)] = 30.0

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vcb_coffea.tagging.cards import Model
-from vcb_coffea.tagging.inference import Backend, predict
+from vcb_coffea.tagging.inference import Backend, load, predict
 from vcb_coffea.tagging.inputs import Particles
 
 Block = TypeVar("Block")
@@ -64,6 +64,8 @@ def predict_together(
     """Each model's scores for its jets. A server gets all of them at once."""
     if backend.triton is None:
         return [predict(model, jets, backend) for model, jets in requests]
+    for model, _ in requests:
+        load(model, backend)  # in our turn, so that an absent server is waited for only once
     with _letting_the_next_block_work(), ThreadPoolExecutor(len(requests)) as pool:
         answers = [pool.submit(predict, model, jets, backend) for model, jets in requests]
         return [answer.result() for answer in answers]

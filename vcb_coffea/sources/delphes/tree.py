@@ -24,7 +24,8 @@ BLOCK_BYTES = 40 * 2**20
 """One leaf of each big collection adds up to this in a block, which bounds a worker's memory."""
 MAX_BLOCK_EVENTS = 10_000
 OVERLAPPING_BLOCK_EVENTS = 1000
-"""A chunk must have several blocks, or there is none to read while a server works."""
+"""To have one to read while a server works, a chunk is cut into four blocks, or into fewer of about
+this size: each costs a round trip and as much time as 200 events."""
 
 # Spelled out, since uproot would parse every class description in the file to find it.
 _LORENTZ_VECTOR = np.dtype([("byte_count", ">u4"), ("headers", "V28"), ("components", ">f8", 4)])
@@ -66,7 +67,8 @@ def blocks_of(
         with reading(url):
             total_bytes = sum(described(branch).member("fTotBytes") for branch in big)
         size = min(MAX_BLOCK_EVENTS, BLOCK_BYTES * tree.num_entries // max(total_bytes, 1))
-        size = min(size // 2, OVERLAPPING_BLOCK_EVENTS) if overlapping else size
+        if overlapping:
+            size = min(size // 2, max(OVERLAPPING_BLOCK_EVENTS, -(-(stop - start) // 4)))
         n_blocks = max(1, -(-(stop - start) // max(size, 1)))
         edges = np.linspace(start, stop, n_blocks + 1).round().astype(int).tolist()
         yield [TreeLeaves(url, branches, first, last) for first, last in pairwise(edges)]
