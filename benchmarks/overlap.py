@@ -6,6 +6,7 @@ It compares a worker that waits for each network in turn with one that goes on m
 CPU, the server needs a core of its own for each network.
 """
 
+import multiprocessing
 import queue
 import socket
 import statistics
@@ -51,17 +52,25 @@ def forward(source: socket.socket, sink: socket.socket, delay: float) -> None:
         threading.Thread(target=work, daemon=True).start()
 
 
-@contextmanager
-def far_away(server: TritonServer, round_trip: float) -> Iterator[Backend]:
-    def accept(listener: socket.socket) -> None:
+def relay(listener: socket.socket, port: int, round_trip: float) -> None:
+    while True:
         client, _ = listener.accept()
-        upstream = socket.create_connection((server.host, server.port))
+        upstream = socket.create_connection((LOOPBACK, port))
         forward(client, upstream, round_trip / 2)
         forward(upstream, client, round_trip / 2)
 
+
+@contextmanager
+def far_away(server: TritonServer, round_trip: float) -> Iterator[Backend]:
+    """The delay has a process of its own, or it would compete with the worker for Python's lock."""
     with socket.create_server((LOOPBACK, 0)) as listener:
-        threading.Thread(target=accept, args=[listener], daemon=True).start()
-        yield Backend(triton=TritonSettings(url=f"{LOOPBACK}:{listener.getsockname()[1]}"))
+        spawning = multiprocessing.get_context("spawn")
+        line = spawning.Process(target=relay, args=(listener, server.port, round_trip))
+        line.start()
+        try:
+            yield Backend(triton=TritonSettings(url=f"{LOOPBACK}:{listener.getsockname()[1]}"))
+        finally:
+            line.kill()
 
 
 @contextmanager

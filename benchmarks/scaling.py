@@ -15,7 +15,7 @@ from distributed import Client, LocalCluster
 
 import vcb_coffea as vcb
 from vcb_coffea.errors import BadFileError
-from vcb_coffea.pipeline.inputs.files import expand_given
+from vcb_coffea.sources.patterns import expand_given
 
 
 def peak_megabytes() -> float:
