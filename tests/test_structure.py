@@ -18,12 +18,11 @@ FILES = {
 TREES = {name: ast.parse(path.read_bytes()) for name, path in FILES.items()}
 # The imports that still close a circle. None may be added, and one that is gone must be taken out.
 KNOWN_CIRCLES = [
-    ("vcb_coffea.results.results", "vcb_coffea.results.summary"),
     ("vcb_coffea.serving.settings", "vcb_coffea.serving.client"),
 ]
 CORE = ("channels", "histograms", "pipeline", "report", "results", "statistics")
-# The reader of format 1, and the paper's own numbers.
-MAY_NAME_CHANNELS = ("channels.classifiers.store", "pipeline.paper", "results.published")
+# The reader of format 1.
+MAY_NAME_CHANNELS = ("channels.classifiers.store",)
 # The exception is a setting of the skim.
 CHANNEL = re.compile(r"(?!resolved_min_jets)(boosted|resolved)(_\w+|/\w*)?")
 

@@ -15,7 +15,6 @@ import vcb_coffea as vcb
 from vcb_coffea.channels.classifiers.store import load_classifier
 from vcb_coffea.events.store import from_parquet
 from vcb_coffea.pipeline.execution.context import open_context
-from vcb_coffea.pipeline.paper import fit_paper
 from vcb_coffea.pipeline.stages.histograms import Filled
 from vcb_coffea.simulation.manifest import Manifest
 from vcb_coffea.tagging.cards import load_model
@@ -23,6 +22,7 @@ from vcb_coffea.tagging.provenance import trained_on
 from vcb_coffea.training.recipe import parse_recipe
 from vcb_coffea.training.shards import shards_of
 from vcb_coffea.training.tagger import train_tagger
+from vcb_coffea.wcb.paper.table_c1 import fit_paper
 
 OLD = DATA / "release_0_2_0"
 TAGGED = {path.parent.name.split(".")[0]: path for path in OLD.glob("out/tagged/*/*.parquet")}

@@ -62,7 +62,10 @@ def out(make, tmp_path_factory):
 
 def test_a_users_one_fit_and_channel_give_a_whole_page(out):
     stacks = {"control_wide_msd", "prefit_wide", "postfit_wide", "prefit_wide_count"}
-    assert {path.stem for path in out.glob("figures/*.pdf")} == {*page.PLOTS, *stacks} - {"limits"}
+    assert {path.stem for path in out.glob("figures/*.pdf")} == {
+        *page.standard_plots(),
+        *stacks,
+    } - {"limits"}
     written = Page(out)
     assert len(written.sources) == len(list(out.glob("figures/*.pdf")))
     assert all(source.startswith("data:image/svg") for source in written.sources)
@@ -116,7 +119,7 @@ def test_the_ranking_names_what_it_lacks(out):
 
 
 def test_users_text_stays_text(make, region, tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "PLOTS", {})
+    monkeypatch.setattr(page, "standard_plots", dict)
     results = make(
         caveats=[CAVEAT],
         labels={"ttbar": NAME},
@@ -162,7 +165,7 @@ def test_a_small_sample_gets_its_cause_once(make, undrawn, tmp_path):
     absent = {"d": {"140": records.Precision(status="absent", reason="no d channel")}}
     bare = make().model_dump(include={"luminosities", "vcb_sm", "injected"})
     results = Results(measurement=table, precision=table | absent, shape_precision=table, **bare)
-    assert [name for name, plot in page.PLOTS.items() if plot(results)] == []
+    assert [name for name, plot in page.standard_plots().items() if plot(results)] == []
     for shown in undrawn(results).text, str(results):
         text = " ".join(shown.split())
         assert text.lower().count("too thin") == text.count("10 are needed") == 1

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from vcb_coffea.cli import main
 from vcb_coffea.config.fit import FitSettings
-from vcb_coffea.pipeline.paper import fit_paper
+from vcb_coffea.wcb.paper.table_c1 import fit_paper
 
 # The paper's Table 1, and an independent likelihood: boosted D_bc and stat, resolved stat.
 TABLE_1 = {

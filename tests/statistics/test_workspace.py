@@ -12,8 +12,8 @@ from click.testing import CliRunner
 from pyhf.cli import cli as pyhf
 
 from vcb_coffea.config.fit import FitSettings
-from vcb_coffea.pipeline.paper import fit_paper
 from vcb_coffea.statistics.model.fit_inputs import write_inputs
+from vcb_coffea.wcb.paper.table_c1 import fit_paper
 
 
 def run(command, *arguments):

@@ -19,10 +19,10 @@ def command(output: str) -> None:
     from rich.console import Console
 
     from vcb_coffea.pipeline.execution.context import open_context
-    from vcb_coffea.pipeline.paper import run_paper
     from vcb_coffea.pipeline.stages.fit import RESULTS, refuse_analysis_folder
     from vcb_coffea.pipeline.stages.histograms import FIT_STAGE
-    from vcb_coffea.report.result_tables import beside_paper
+    from vcb_coffea.wcb.paper.result_tables import beside_paper
+    from vcb_coffea.wcb.paper.table_c1 import run_paper
 
     with open_context(output, None) as context, tempfile.TemporaryDirectory() as scratch:
         refuse_analysis_folder(context)

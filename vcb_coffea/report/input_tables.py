@@ -1,19 +1,19 @@
 """Tables of what goes into the fits."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 
 from vcb_coffea.histograms.layout import NO_CANDIDATE, OUTSIDE_WINDOW
 from vcb_coffea.report import yield_notes
-from vcb_coffea.report.names import file_name, process_labels
-from vcb_coffea.results import published
+from vcb_coffea.report.names import process_labels
+from vcb_coffea.results.content import luminosity_key
 from vcb_coffea.results.records import BinYields, Kind
-from vcb_coffea.results.results import Results, luminosity_key
+from vcb_coffea.results.results import Results
 from vcb_coffea.results.table import Cell, Table
 
 _FITS = {"count": "counting fits", "shape": "shape fits", "measurement": "measurement's bins"}
 
 
-def _span(limits: tuple[float, float] | None) -> Cell:
+def span_cell(limits: tuple[float, float] | None) -> Cell:
     if limits is None:
         return None
     low, high = limits
@@ -21,24 +21,6 @@ def _span(limits: tuple[float, float] | None) -> Cell:
         return f"{low:g} to {high:g}"
     words = {OUTSIDE_WINDOW: "no W candidate", 0.0: "not in the mass window"}
     return words.get(high, f"none, or below {high:g}")
-
-
-def thresholds(results: Results) -> Table:
-    names = list(dict.fromkeys(name for cuts in results.thresholds.values() for name in cuts))
-    events = {
-        "all": "its thresholds are pinned, so the count is quoted on all simulated events",
-        "quote": "thresholds are chosen on one part of the simulation and quoted on the rest",
-    }
-    return Table(
-        "thresholds",
-        "Thresholds of the counting fits",
-        ["L (1/fb)", *names],
-        [
-            [key, *(f"{cuts[name]:g}" if name in cuts else None for name in names)]
-            for key, cuts in results.thresholds.items()
-        ],
-        [f"{name}: {events[split]}." for name, split in results.quoted_on.items()],
-    )
 
 
 def yields(results: Results, kind: Kind = "count") -> Table:
@@ -51,7 +33,7 @@ def yields(results: Results, kind: Kind = "count") -> Table:
         where: list[Cell] = [luminosity_key(one.luminosity), one.region]
         return [
             *([one.fit, *where, one.number + 1] if by_fit else where),
-            *(_span(one.d_bc), _span(one.score)),
+            *(span_cell(one.d_bc), span_cell(one.score)),
             *("{:g} to {:g}".format(*one.spans[n]) if n in one.spans else None for n in axes),
             *(one.yields.get(process) for process in processes),
             *(one.simulation_error, one.effective_events),
@@ -68,98 +50,6 @@ def yields(results: Results, kind: Kind = "count") -> Table:
         [row(one) for one in bins],
         yield_notes.of_fits(results, kind),
         process_labels(results),
-    )
-
-
-def impacts(results: Results) -> Table:
-    sources = dict.fromkeys(name for found in results.impacts.values() for name in found)
-    return Table(
-        "impacts",
-        "Rise of the signal region's background for +1σ of each source (%)",
-        ["source", *results.impacts],
-        [
-            [name, *(100 * one[name] if name in one else None for one in results.impacts.values())]
-            for name in sources
-        ],
-    )
-
-
-def cutflow(results: Results, channel: str) -> Table:
-    """Backgrounds by sample, and all signal together."""
-    sums: dict[str, dict[str | None, float]] = defaultdict(lambda: defaultdict(float))
-    for entry in results.cutflow:
-        if entry.channel == channel:
-            sums[entry.step][None if entry.is_wcb else entry.sample] += entry.events
-    samples = list(dict.fromkeys(name for row in sums.values() for name in row if name is not None))
-    scale = results.luminosities[0] / published.LUMINOSITY
-    paper = published.CUTFLOW.get(channel, {})
-    columns = ["step", *samples, "all backgrounds", "signal"]
-    notes = [yield_notes.of_cutflow(results, channel)]
-    rows: list[list[Cell]] = []
-    for step, row in sums.items():
-        by_sample = [row[name] for name in samples]
-        rows.append([step, *by_sample, sum(by_sample, 0.0), row[None]])
-        if paper:
-            theirs = [f"{count * scale:.2g}" for count in paper.get(step, ())]
-            background, signal = theirs or (None, None)
-            rows[-1][-1:] = background, row[None], signal
-    if paper:
-        columns[-1:] = "paper's backgrounds", "signal", "paper's signal"
-        notes.append(
-            "The paper's numbers are for its own taggers and thresholds, and unfiltered samples."
-        )
-    return Table(
-        file_name(f"cutflow_{channel}"),
-        f"Cutflow of the {channel} channel at {results.luminosities[0]:g}/fb, with direct tagging",
-        columns,
-        rows,
-        notes,
-    )
-
-
-def cutflow_by_category(results: Results) -> Table:
-    return Table(
-        "cutflow_by_category",
-        f"Cutflow by sample and truth category at {results.luminosities[0]:g}/fb",
-        ["channel", "step", "sample", "W → bc", "category", "events", "error"],
-        [
-            [
-                e.channel,
-                e.step,
-                e.sample,
-                "yes" if e.is_wcb else "no",
-                e.category,
-                e.events,
-                e.error,
-            ]
-            for e in results.cutflow
-        ],
-        [yield_notes.CUTFLOW],
-    )
-
-
-def weighting_gains(results: Results) -> Table:
-    return Table(
-        "weighting_gains",
-        "Effective simulated events in the counting fits' signal regions",
-        [
-            "channel",
-            "L (1/fb)",
-            "process",
-            "direct",
-            "weighted",
-            "gain",
-            "weighted, with the response's error",
-            "gain with the response's error",
-        ],
-        [
-            [
-                *(g.channel, luminosity_key(g.luminosity), g.process, g.direct),
-                *(g.weighted, g.weighted / g.direct if g.direct else None),
-                *(g.weighted_with_maps, g.weighted_with_maps / g.direct if g.direct else None),
-            ]
-            for g in results.weighting_gains
-        ],
     )
 
 
@@ -191,7 +81,11 @@ def closure(results: Results) -> Table:
     rows: list[list[Cell]] = []
     for name, c in cells:
         tiers[name, c.process] += 1
-        where = (tiers[name, c.process], c.purity) if has_tiers else (_span(c.d_bc), _span(c.score))
+        where = (
+            (tiers[name, c.process], c.purity)
+            if has_tiers
+            else (span_cell(c.d_bc), span_cell(c.score))
+        )
         rows.append([name, c.process, *where, c.direct, c.weighted, c.error, c.pull])
     return Table(
         "closure",
@@ -202,19 +96,4 @@ def closure(results: Results) -> Table:
         ],
         rows,
         ["Tier 1 is the most signal-like. The error is of the difference."] if has_tiers else [],
-    )
-
-
-def efficiencies(results: Results) -> Table:
-    return Table(
-        "d_bc_efficiency",
-        "D_bc efficiency against classifier score",
-        ["process", "D_bc above", "score", "efficiency", "error", "p-value of a flat efficiency"],
-        [
-            [one.process, one.d_bc, _span((low, high)), value, error, one.p_value]
-            for one in results.efficiencies
-            for low, high, value, error in zip(
-                one.edges[:-1], one.edges[1:], one.values, one.errors, strict=True
-            )
-        ],
     )

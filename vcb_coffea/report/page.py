@@ -11,9 +11,10 @@ from typing import Any
 import jinja2
 import matplotlib
 
+from vcb_coffea import extensions
 from vcb_coffea.report import (
+    closure_plot,
     fit_plots,
-    input_plots,
     input_tables,
     limit_plots,
     result_plots,
@@ -25,34 +26,34 @@ from vcb_coffea.report.names import diagnosed_fit
 from vcb_coffea.report.style import Plot
 from vcb_coffea.report.variation_plots import variation_figures
 from vcb_coffea.results import summary
+from vcb_coffea.results.content import PrecisionTable
 from vcb_coffea.results.records import Measurement, Precision
-from vcb_coffea.results.results import PrecisionTable, Results
+from vcb_coffea.results.results import Results
 from vcb_coffea.results.table import Table, as_html
 
-#: The figures that any results can have. `plots` adds those of their distributions.
-PLOTS: dict[str, Plot] = {
+_PLOTS: dict[str, Plot] = {
     "limits": limit_plots.plot_limits,
-    "luminosity": result_plots.plot_luminosity,
     "breakdown": result_plots.plot_breakdown,
-    "scenarios": result_plots.plot_scenarios,
     "toys": result_plots.plot_toys,
     "ranking": fit_plots.plot_ranking,
     "pulls": fit_plots.plot_pulls,
     "correlations": fit_plots.plot_correlations,
     "scan": fit_plots.plot_scan,
-    "scores": input_plots.plot_scores,
-    "impacts": input_plots.plot_impacts,
-    "shape_bins": input_plots.plot_shape_bins,
-    "closure": input_plots.plot_closure,
-    "d_bc_efficiency": input_plots.plot_efficiency,
+    "closure": closure_plot.plot_closure,
 }
 #: The page shows this much of each provenance entry; results.json has all of it.
 MAX_PROVENANCE_CHARACTERS = 100_000
 
 
+def standard_plots() -> dict[str, Plot]:
+    """The figures that any results can have."""
+    added = (module.PLOTS for module in extensions.modules("report"))
+    return _PLOTS | {name: plot for own in added for name, plot in own.items()}
+
+
 def plots(results: Results) -> dict[str, Plot]:
     """Every figure, by the name of its PDF file."""
-    return {**PLOTS, **stack_figures(results), **variation_figures(results)}
+    return {**standard_plots(), **stack_figures(results), **variation_figures(results)}
 
 
 def _in_report(results: Results) -> dict[str, Plot]:
@@ -63,7 +64,6 @@ def _in_report(results: Results) -> dict[str, Plot]:
 
 def tables(results: Results) -> dict[str, Table]:
     """Every table that has rows, by the name of its CSV file."""
-    channels = dict.fromkeys(entry.channel for entry in results.cutflow)
     every = [
         summary.observed(results),
         summary.background_only(results),
@@ -72,24 +72,14 @@ def tables(results: Results) -> dict[str, Table]:
         summary.shape_precision(results),
         summary.limits(results),
         summary.asimov(results),
-        result_tables.beside_paper(results),
-        result_tables.shape_gains(results),
-        result_tables.two_experiments(results),
-        result_tables.curves(results),
         result_tables.parameters(results),
         result_tables.declarations(results),
         result_tables.closure_forms(results),
         result_tables.toys(results),
-        result_tables.premise_shifts(results),
-        input_tables.thresholds(results),
         *(input_tables.yields(results, kind) for kind in summary.KINDS),
-        input_tables.impacts(results),
-        *(input_tables.cutflow(results, channel) for channel in channels),
-        input_tables.cutflow_by_category(results),
         input_tables.tagging(results),
-        input_tables.weighting_gains(results),
         input_tables.closure(results),
-        input_tables.efficiencies(results),
+        *(table for module in extensions.modules("report") for table in module.tables(results)),
     ]
     return {one.name: replace(one, is_trial=results.is_trial) for one in every if one.rows}
 

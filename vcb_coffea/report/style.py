@@ -9,7 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from vcb_coffea.results.results import Results, luminosity_key
+from vcb_coffea.results.content import luminosity_key
+from vcb_coffea.results.results import Results
 from vcb_coffea.results.table import SYMBOL, SYMBOLS
 
 Plot = Callable[[Results], Figure | None]

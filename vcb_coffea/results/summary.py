@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import get_args
 
+from vcb_coffea.results.content import Content, PrecisionTable, luminosity_key
 from vcb_coffea.results.records import Kind, Measurement, Outcome, Precision, Quantity, Scan, Status
-from vcb_coffea.results.results import PrecisionTable, Results, luminosity_key
 from vcb_coffea.results.table import Cell, Table
 
 PARTS = ("total", "stat", "flavour_tag", "d_bc", "mc_stat", "other_syst")
@@ -21,12 +21,12 @@ BLIND = (
 TRIAL = "Trial: --max-files left out part of the samples, so no number here is a result."
 
 
-def measured(results: Results, fits: Iterable[str]) -> str:
+def measured(results: Content, fits: Iterable[str]) -> str:
     """What some fits measure, for a title."""
     return " and ".join(dict.fromkeys(results.quantity_of(fit).name for fit in fits)) or "|Vcb|"
 
 
-def has_vcb(results: Results) -> bool:
+def has_vcb(results: Content) -> bool:
     return not results.quantities or bool(
         {*results.measurement, *results.precision} - {*results.quantities}
     )
@@ -41,7 +41,7 @@ def parts_of(precisions: Sequence[Precision]) -> list[str]:
     return list(dict.fromkeys([*PARTS[: 4 if has_papers else 2], *groups, "mc_stat", *others]))
 
 
-def summary(results: Results) -> list[Table]:
+def summary(results: Content) -> list[Table]:
     """The result in short, with all that must be read beside it."""
     expected = [quoted_rows(one) for one in (measurement(results), precision(results))]
     tables = [one for one in expected if one.rows]
@@ -54,14 +54,14 @@ def summary(results: Results) -> list[Table]:
     return [replace(one, is_trial=results.is_trial) for one in (*data, *tables)]
 
 
-def labels(results: Results) -> list[str]:
+def labels(results: Content) -> list[str]:
     """What qualifies every number and figure."""
     models = ", ".join(f"{role} = {name}" for role, name in results.models.items())
     flags = [text for text, is_so in ((TRIAL, results.is_trial), (BLIND, results.blind)) if is_so]
     return [*flags, *results.caveats, *([f"Models: {models}"] if models else [])]
 
 
-def by_kind(results: Results) -> dict[Kind, PrecisionTable]:
+def by_kind(results: Content) -> dict[Kind, PrecisionTable]:
     return {
         "measurement": results.measurement,
         "count": results.precision,
@@ -69,7 +69,7 @@ def by_kind(results: Results) -> dict[Kind, PrecisionTable]:
     }
 
 
-def measurement(results: Results) -> Table:
+def measurement(results: Content) -> Table:
     title = f"{_title(results, results.measurement)}: the measurement"
     if not any(one.from_data for row in results.measurement.values() for one in row.values()):
         return _precision("measurement", title, results.measurement, "as_in_paper")
@@ -85,7 +85,7 @@ def measurement(results: Results) -> Table:
     return replace(table, notes=notes)
 
 
-def precision(results: Results) -> Table:
+def precision(results: Content) -> Table:
     whose = "the paper's" if has_vcb(results) else "the"
     title = f"{_title(results, results.precision)}: {whose} counting fits"
     note = "The cuts are chosen for as_in_paper, which has only the paper's systematics."
@@ -93,12 +93,12 @@ def precision(results: Results) -> Table:
     return replace(table, notes=[note] if "as_in_paper" in table.columns else [])
 
 
-def shape_precision(results: Results) -> Table:
+def shape_precision(results: Content) -> Table:
     title = f"{_title(results, results.shape_precision)}: shape fits"
     return _precision("shape_precision", title, results.shape_precision)
 
 
-def _title(results: Results, table: PrecisionTable) -> str:
+def _title(results: Content, table: PrecisionTable) -> str:
     return f"Expected relative uncertainty on {measured(results, table)}"
 
 
@@ -117,7 +117,7 @@ def _precision(name: str, title: str, table: PrecisionTable, *more: str) -> Tabl
     return Table(name, title, ["fit", "L (1/fb)", *parts], rows)
 
 
-def limits(results: Results) -> Table:
+def limits(results: Content) -> Table:
     scan = results.scan or Scan(quantity="", axis="")
     entries = [(at, key, one) for at, row in results.limits.items() for key, one in row.items()]
     keys = {"minus_2": "−2σ", "minus_1": "−1σ", "plus_1": "+1σ", "plus_2": "+2σ"}
@@ -150,7 +150,7 @@ def quoted_rows(table: Table) -> Table:
     return replace(table, rows=[row for row in table.rows if isinstance(row[2], float)])
 
 
-def reasons(results: Results, kinds: Iterable[Kind] = tuple(KINDS)) -> list[str]:
+def reasons(results: Content, kinds: Iterable[Kind] = tuple(KINDS)) -> list[str]:
     """Why expected precisions are missing."""
     return _each_cause_once(
         [
@@ -192,7 +192,7 @@ def _where(kind: Kind, fits: dict[str, list[str]]) -> str:
     return "; ".join(f"{', '.join(f)} {KINDS[kind]} at {keys}/fb" for keys, f in together.items())
 
 
-def background_only(results: Results) -> Table:
+def background_only(results: Content) -> Table:
     return Table(
         "background_only",
         "Background-only fits of the data in the bins that are not blind",
@@ -208,13 +208,13 @@ def _measurement_first(fits: list[Measurement]) -> list[Measurement]:
     return sorted(fits, key=lambda one: list(KINDS).index(one.kind))
 
 
-def observed(results: Results) -> Table:
+def observed(results: Content) -> Table:
     fits = [] if results.blind else results.observed
     title = f"{measured(results, (one.fit for one in fits))} from the observed data"
     return _measurements(results, "observed", title, fits)
 
 
-def asimov(results: Results) -> Table:
+def asimov(results: Content) -> Table:
     names = {"vcb": "|Vcb|", "lambda_bc": "λ"}
     truth = [
         f"{names.get(name, name)} = {value:.4g}"
@@ -230,7 +230,7 @@ def decimals(quantity: Quantity) -> int:
     return max(0, 3 - math.floor(math.log10(quantity.value)))
 
 
-def _measurements(results: Results, name: str, title: str, fits: list[Measurement]) -> Table:
+def _measurements(results: Content, name: str, title: str, fits: list[Measurement]) -> Table:
     def digits(value: float | None, fit: str) -> Cell:
         return None if value is None else f"{value:.{decimals(results.quantity_of(fit))}f}"
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
+from vcb_coffea import extensions
 from vcb_coffea.config.fit import FitSettings
 from vcb_coffea.config.fit_file import read_fit_files
 from vcb_coffea.config.systematics import Systematic
@@ -12,8 +14,8 @@ from vcb_coffea.results.results import Results
 from vcb_coffea.statistics.inference.diagnostics import diagnose
 from vcb_coffea.statistics.inputs import FitInputs, method_of
 from vcb_coffea.statistics.model.validation import GENERATED
-from vcb_coffea.statistics.studies import distributions, projections
-from vcb_coffea.statistics.studies.counts import count_summaries, thresholds_of
+from vcb_coffea.statistics.studies import distributions
+from vcb_coffea.statistics.studies.bins import thresholds_of
 from vcb_coffea.statistics.studies.declarations import declarations, unused_warnings, variations
 from vcb_coffea.statistics.studies.expected import ExpectedFits
 from vcb_coffea.statistics.studies.fitter import Fitter
@@ -40,9 +42,16 @@ def run_fits(
     fitter = Fitter(inputs, Path(out))
     observed, expected = fit_observed(fitter), ExpectedFits(fitter)
     searches = Searches(fitter, has_data=observed.has_data_sample and not observed.blind)
-    counts = expected.quoted["count"]
     bins = sorted(fitter.bins.values(), key=lambda b: (fitter.kinds.index(b.kind), b.luminosity))
-    beside, warnings = count_summaries(inputs, counts)
+    beside: dict[str, Any] = {}
+    warnings = [
+        f"The {name} channel uses direct tagging: {tagging.reason}."
+        for name, tagging in inputs.tagging.items()
+        if tagging.method == "direct" and not tagging.reason.endswith("is off")
+    ]
+    for study in extensions.modules("study"):
+        fields, more = study.results_of(fitter, expected)
+        beside, warnings = beside | fields, warnings + more
     fullest_first = sorted(
         fitter.predictions.values(),
         key=lambda own: (own[0].model.method == "count", -len(own[0].parts)),
@@ -74,9 +83,6 @@ def run_fits(
         bins=bins,
         declarations=declared,
         variations=list(variations([own[0] for own in fullest_first])),
-        curves=list(expected.curves()),
-        two_experiments=[projections.two_experiments(n, f[-1]) for n, f in counts.items()],
-        premise_shifts=[s for n, f in counts.items() for s in projections.premise_shifts(n, f[-1])],
         diagnostics=_diagnostics(fitter, expected, observed),
         toys=list(expected.toys()),
         distributions=[
@@ -146,14 +152,3 @@ def _warnings(inputs: FitInputs, expected: ExpectedFits, observed: ObservedFits)
         for held in file.General.Fixed:
             if fits and held.Name.startswith(GENERATED) and held.Name not in used:
                 yield f"The {name} fit holds {held.Name}, but has no such parameter."
-    rows = (
-        row
-        for fit, row in expected.tables["count"].items()
-        if inputs.models[fit, "count"].measures_vcb
-    )
-    totals = (precision.total or 0 for row in rows for precision in row.values())
-    if any(total > 0.5 for total in totals):
-        yield (
-            "Where the uncertainty is above 0.5, the interval of |Vcb| reaches 0 and the "
-            "number is only the linear measure δμ / 2μ."
-        )

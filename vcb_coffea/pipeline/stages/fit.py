@@ -5,6 +5,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from vcb_coffea import extensions
 from vcb_coffea.config.analysis import Analysis
 from vcb_coffea.config.fit_file import read_fit_files
 from vcb_coffea.errors import ConfigError
@@ -23,9 +24,8 @@ def fit_histograms(
 ) -> Results:
     provenance = histograms.provenance | {"configuration": analysis.model_dump(mode="json")}
     caveats = [*histograms.caveats, *analysis.notes]
-    key = digest(
-        provenance, caveats, read_fit_files(analysis.fit.configurations), code_digest(__name__)
-    )
+    code = code_digest(__name__, *extensions.module_names("study", "report"))
+    key = digest(provenance, caveats, read_fit_files(analysis.fit.configurations), code)
     if context.folder.finished(FIT_STAGE, key) is not None:
         context.display.up_to_date("Fits and report")
         return Results.load(context.folder / RESULTS)

@@ -1,15 +1,13 @@
 """Fits of Asimov data: the quoted precision, and the fits that it is compared with."""
 
 from collections.abc import Iterator
-from typing import get_args
 
 from vcb_coffea.histograms.layout import CLOSURE_PREFIX
-from vcb_coffea.results.records import Curve, Kind, Measurement, Precision, ToyStudy
-from vcb_coffea.results.results import PrecisionTable, luminosity_key
+from vcb_coffea.results.content import PrecisionTable, luminosity_key
+from vcb_coffea.results.records import Kind, Measurement, Precision, ToyStudy
 from vcb_coffea.statistics.inference.fit import Fit, true_factors
 from vcb_coffea.statistics.inference.minimise import FitError
 from vcb_coffea.statistics.inference.toys import run_toys
-from vcb_coffea.statistics.studies import projections
 from vcb_coffea.statistics.studies.closure import TILTS
 from vcb_coffea.statistics.studies.fitter import Fitter, outcome_of
 
@@ -70,20 +68,3 @@ class ExpectedFits:
             true_mu = true_factors(model, settings)[model.poi]
             with self._fitter.warning(f"No pseudo-experiments of {fit.workspace}"):
                 yield run_toys(name, fit, true_mu, settings.toys)
-
-    def curves(self) -> Iterator[Curve]:
-        for scenario in get_args(projections.Scenario):
-            for name in self.quoted["count"]:
-                if fits := list(self._in_scenario(name, scenario)):
-                    yield projections.luminosity_curve(name, scenario, fits)
-
-    def _in_scenario(self, name: str, scenario: projections.Scenario) -> Iterator[Fit]:
-        """The counts with smaller tagging uncertainties, and thresholds optimised for those."""
-        fitter = self._fitter
-        for fit in self.quoted["count"][name]:
-            scale = projections.flavour_tag_scale(scenario, fit.luminosity)
-            with fitter.warning(f"No '{scenario}' scenario for {fit.workspace}"):
-                if scale != 1:
-                    smaller = fitter.predict(name, "count", fit.luminosity, flavour_tag_scale=scale)
-                    fit = fitter.fit("count", smaller)
-                yield fit

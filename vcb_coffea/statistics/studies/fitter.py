@@ -12,7 +12,7 @@ from vcb_coffea.statistics.inference.fit import Fit, NoResult, predict, run_fit
 from vcb_coffea.statistics.inference.minimise import FitError
 from vcb_coffea.statistics.inputs import FitInputs, method_of
 from vcb_coffea.statistics.model.prediction import Prediction
-from vcb_coffea.statistics.studies.counts import bin_records
+from vcb_coffea.statistics.studies.bins import bin_records
 
 
 class Fitter:

@@ -9,8 +9,8 @@ import numpy as np
 from vcb_coffea.errors import ConfigError
 from vcb_coffea.histograms.cells import own_group
 from vcb_coffea.histograms.layout import Array
+from vcb_coffea.results.content import luminosity_key
 from vcb_coffea.results.records import Distribution, Kind, Limit, Scan
-from vcb_coffea.results.results import luminosity_key
 from vcb_coffea.statistics.inference.fit import NoResult, goodness_of_fit, thinness
 from vcb_coffea.statistics.inference.likelihood import Likelihood
 from vcb_coffea.statistics.inference.limits import Limits

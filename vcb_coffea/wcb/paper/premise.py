@@ -10,7 +10,7 @@ from vcb_coffea.results.records import Efficiency
 from vcb_coffea.statistics.binning.axes import axis_of
 from vcb_coffea.statistics.model.binned import Binned
 from vcb_coffea.statistics.model.model import Model
-from vcb_coffea.statistics.studies.summaries import past_thresholds
+from vcb_coffea.wcb.paper.summaries import past_thresholds
 
 BINS = 5
 

@@ -13,9 +13,9 @@ from vcb_coffea.histograms.channel import ChannelHistograms
 from vcb_coffea.histograms.layout import Array, AxisLayout, category_axis, filled
 from vcb_coffea.histograms.store import AnalysisHistograms
 from vcb_coffea.report.page import write_report
-from vcb_coffea.results import published
 from vcb_coffea.results.results import Results
 from vcb_coffea.statistics.study import run_fits
+from vcb_coffea.wcb.paper import published
 
 CAVEATS = [
     "Yields from Table C1 of arXiv:2503.00118, with no simulation statistics.",
