@@ -16,6 +16,7 @@ from nbclient import NotebookClient
 import vcb_coffea as vcb
 from vcb_coffea.statistics.inference.likelihood import Likelihood
 from vcb_coffea.statistics.inference.minimise import best_covariance, best_fit
+from vcb_coffea.wcb.paper import published
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
@@ -84,7 +85,8 @@ def test_the_reference_gives_the_precision_that_the_readme_states(folder):
     assert len(rows) == 3
     for fit, stated in rows:
         low, high = (results["measurement"][fit.lower()][key] for key in ("140", "3000"))
-        found = [low["total"], high["total"], high["without_mc_stat"], high["as_in_paper"]]
+        count, paper = (t[fit.lower()]["3000"] for t in (results["precision"], published.PRECISION))
+        found = [low["total"], high["total"], count["as_in_paper"], paper["total"]]
         assert found == pytest.approx(list(map(float, stated.split("|")[1:])), rel=0.03)
 
 

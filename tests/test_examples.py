@@ -29,10 +29,12 @@ def test_the_control_region_and_every_parameter_are_in_the_fit(with_control):
     errors = {one.name: one.error for one in results.diagnostics.parameters}
     assert {"norm_ttbar", "norm_ttb", "jes", "shower_model", "ttc_rate"} <= set(errors)
     assert errors["norm_ttb"] < 0.3
+    (shower,) = (one for one in results.diagnostics.parameters if one.name == "shower_model")
+    assert abs(shower.impacts[2]) > 0.01, "a thin alternative sample keeps its overall effect"
     control = [one.yields for one in results.bins if one.region == "ttb_control"]
     assert sum(one["ttb"] for one in control) > 0.5 * sum(sum(one.values()) for one in control)
     channels = json.loads((out / quoted.workspace).read_text())["channels"]
-    assert "ttb_control" in [one["name"] for one in channels]
+    assert "ttb_control_scaled" in [one["name"] for one in channels]
     assert (out / "figures/control_resolved_ht.pdf").exists()
 
 

@@ -50,7 +50,8 @@ def _design(processor: ChannelProcessor) -> ClassifierDesign:
 def _context(processor: ChannelProcessor, samples: Samples) -> dict[str, Any]:
     """All that gives a classifier's inputs their meaning."""
     analysis, design = processor.analysis, _design(processor)
-    unused = set() if design.sees_candidate else {"w_candidate"}
+    # A wider skim adds other events, and leaves those of this channel as they are.
+    unused = {"n_leptons"} if design.sees_candidate else {"n_leptons", "w_candidate"}
     regions = analysis.tag_regions
     return {
         "selection": analysis.selection.model_dump(exclude=unused),
