@@ -166,6 +166,19 @@ def standard(study):
     return vcb.fill_analysis(analysis, out, HERE), vcb.prepare_analysis(analysis, out, HERE)
 
 
+def test_a_fit_of_another_quantity_shows_no_data_while_blind(study, standard, tmp_path):
+    analysis = study.analysis({"rate": "Large"})
+    entry = {"Name": "bins", "RegionPath": "rate/candidates", "Variable": "d_bc"}
+    general = {"Measurement": "own", "Quantity": {"Name": "σ(ttbar)"}}
+    factors = [{"Name": "mu", "Samples": "rest"}]
+    own = FIT | {"General": general, "Regions": [entry], "NormFactors": factors}
+    write_yaml(Path(analysis.fit.configurations) / "own.yml", own)
+    found = vcb.fill_analysis(analysis, tmp_path, HERE)
+    assert np.nansum(standard[0].channels["large"].observed("candidates")) > 0
+    assert np.nansum(found.channels["rate"].observed("candidates")) == 0
+    assert any("σ(ttbar)" in caveat for caveat in found.caveats)
+
+
 def share_of_signal(channel, name, chosen):
     yields = channel[name][{"variation": "nominal"}].values().sum(axis=(0, 2, 3))
     background, signal = yields[:, chosen].sum(axis=1)

@@ -186,8 +186,10 @@ def test_toys_agree_with_the_formulas_and_catch_a_wrong_one(search, monkeypatch)
 
     right = limits.Limits.expected
     monkeypatch.setattr(limits.Limits, "expected", lambda *given: 0.7 * right(*given))
-    limit = search(common=common, toys={"count": 2000}).limits["60"]["140"]
+    results = search(common=common, toys={"count": 2000})
+    limit = results.limits["60"]["140"]
     assert limit.toy_cls - 0.05 > 4 * limit.toy_cls_error
+    assert any("Toys give CLs" in warning for warning in results.warnings)
 
 
 def test_data_give_limits_only_when_unblinded(search, tmp_path):

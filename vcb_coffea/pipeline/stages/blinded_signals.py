@@ -31,13 +31,21 @@ class Signals:
     searched: tuple[str, ...]
     w_to_bc: float | None
     """Its share of the hadronic W decays, or None if no fit measures it."""
+    unknown: tuple[str, ...] = ()
+    """What other fits measure. Nothing says where that shows, so no data do."""
 
     @classmethod
     def of_analysis(cls, analysis: Analysis) -> Self:
         searched = tuple(name for name, own in analysis.samples.items() if own.role == "search")
         fits = read_fit_files(analysis.fit.configurations).values()
         only_searches = searched and all(fit.General.Limit for fit in fits)
-        return cls(searched, None if only_searches else analysis.fit.vcb_sm**2 / 2)
+        unknown = [
+            fit.General.Quantity.Name
+            for fit in fits
+            if fit.General.Quantity and not any(entry.SamplePath for entry in fit.Samples)
+        ]
+        share = None if only_searches else analysis.fit.vcb_sm**2 / 2
+        return cls(searched, share, tuple(dict.fromkeys(unknown)))
 
     def of(self, events: ak.Array, dataset: Dataset) -> tuple[NDArray[Any], Array]:
         """Each event's signal, by its number, and how much of the first one the event implies."""
@@ -49,6 +57,8 @@ class Signals:
 
     def event_weight(self, weight: Array, signal: NDArray[Any], implied: Array) -> float:
         """What a simulated event of the most coarsely simulated signal weighs, in one channel."""
+        if self.unknown:
+            raise TooThinError(f"any bin may tell of {' and '.join(self.unknown)}")
         weights = []
         for number, name in enumerate(("W → bc", *self.searched)):
             if number == 0 and self.w_to_bc is None:

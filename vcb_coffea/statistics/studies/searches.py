@@ -13,7 +13,7 @@ from vcb_coffea.results.content import luminosity_key
 from vcb_coffea.results.records import Distribution, Kind, Limit, Scan
 from vcb_coffea.statistics.inference.fit import NoResult, goodness_of_fit, thinness
 from vcb_coffea.statistics.inference.likelihood import Likelihood
-from vcb_coffea.statistics.inference.limits import Limits
+from vcb_coffea.statistics.inference.limits import LEVEL, Limits
 from vcb_coffea.statistics.inference.minimise import FitError, best_covariance, interval
 from vcb_coffea.statistics.inference.toys import cls_from_toys
 from vcb_coffea.statistics.model.binned import Binned
@@ -153,6 +153,12 @@ class Searches:
             with self._fitter.warning(f"No pseudo-experiments of {name}"):
                 strength = limit / self._fitter.searches[name].Unit
                 cls, error = cls_from_toys(prediction, limits, strength, settings)
+                if cls - LEVEL > 2.5 * error:
+                    self._fitter.warnings.append(
+                        f"Toys give CLs = {cls:.3f} ± {error:.3f} at the expected limit of {name}, "
+                        "so its bins are too thin for the formulas. Simulate more events, or raise "
+                        "fit.min_effective_events."
+                    )
                 return {"toy_cls": cls, "toy_cls_error": error}
         return {}
 
