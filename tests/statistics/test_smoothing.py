@@ -122,6 +122,18 @@ def test_a_planted_effect_keeps_its_impact(fitted, name):
     assert noisy == pytest.approx(exact, rel=0.2)
 
 
+def test_an_effect_that_is_insignificant_in_thin_regions_is_kept_there(one_fit):
+    """With direct tags, the larger alternative signal has few events in most regions."""
+    impacts = []
+    for seed in SEEDS[:3]:
+        found, systematics = simulated("more_signal", seed), {"it": SMOOTHED}
+        fit = one_fit(found, "resolved", systematics=systematics, weighting={"enabled": False})
+        signal = [one for one in fit.prediction.parts[0].templates if one.sample == "signal"]
+        assert min(one.variations.get("it", [[1]])[0][-1] for one in signal) > 1.1
+        impacts.append(error_and_impact(fit)[1])
+    assert np.abs(impacts) == pytest.approx([np.log(1.2) / 2] * 3, rel=0.2)
+
+
 @settings(max_examples=8)
 @given(
     seed=st.integers(0, 1000),
