@@ -104,11 +104,11 @@ def test_one_part_chooses_and_the_other_is_quoted(histograms, quick):
 
 
 def test_the_cuts_are_the_best_on_the_papers_terms(quick):
-    """The simulation's error has no say: with far more of it below 0.8, the cut stays."""
+    """The simulation's error has no say: with far more of it at the top, the cut stays."""
 
     def noisier(name, histogram):
         if "/direct/" in name:
-            histogram.view().variance[..., :5] *= 1e4
+            histogram.view().variance[..., -2:] *= 1e6
 
     channel, settings = synthetic.resolved(), {"weighting": OFF, "min_effective_events": 0}
     plain, noisy = (
