@@ -16,10 +16,6 @@ FILES = {
     for path in LIBRARY.rglob("*.py")
 }
 TREES = {name: ast.parse(path.read_bytes()) for name, path in FILES.items()}
-# The imports that still close a circle. None may be added, and one that is gone must be taken out.
-KNOWN_CIRCLES = [
-    ("vcb_coffea.serving.settings", "vcb_coffea.serving.client"),
-]
 CORE = ("channels", "histograms", "pipeline", "report", "results", "statistics")
 # The reader of format 1.
 MAY_NAME_CHANNELS = ("channels.classifiers.store",)
@@ -68,14 +64,7 @@ def test_a_circle_is_found_through_functions_and_type_checking():
 
 
 def test_no_module_imports_one_that_leads_back_to_it():
-    others = {
-        name: {other for other in own if (name, other) not in KNOWN_CIRCLES}
-        for name, own in IMPORTS.items()
-    }
-    assert circles(others) == []
-    for name, other in KNOWN_CIRCLES:
-        assert other in IMPORTS[name], "take it out of KNOWN_CIRCLES"
-        assert circles(others | {name: IMPORTS[name]}), "take it out of KNOWN_CIRCLES"
+    assert circles(IMPORTS) == []
 
 
 def test_no_package_imports_one_that_leads_back_to_it():

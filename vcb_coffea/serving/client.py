@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vcb_coffea.errors import ServerError
+from vcb_coffea.serving.address import ServerAddress
 from vcb_coffea.serving.connection import Outage, connection_to, is_unknown_model
 from vcb_coffea.serving.protocol import CHECKSUM_PARAMETER, served_name, triton, version_of
-from vcb_coffea.serving.settings import TritonSettings
 from vcb_coffea.tagging.cards import Model
 from vcb_coffea.tagging.inputs import Particles
 from vcb_coffea.tagging.local import LocalEngine
@@ -42,7 +42,7 @@ def plan_requests(
 
 
 class TritonEngine:
-    def __init__(self, model: Model, settings: TritonSettings) -> None:
+    def __init__(self, model: Model, settings: ServerAddress) -> None:
         self._model, self._settings = model, settings
         self._connection = connection_to(settings)
         self._connection.await_admission()

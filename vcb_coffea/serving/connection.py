@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from vcb_coffea.errors import ConfigError, ServerError
+from vcb_coffea.serving.address import ServerAddress
 from vcb_coffea.serving.gpu import OLDEST_CONTAINER
 from vcb_coffea.serving.protocol import triton
-from vcb_coffea.serving.settings import TritonSettings
 
 _CHANNEL = [
     ("grpc.max_send_message_length", -1),
@@ -36,7 +36,7 @@ def is_unknown_model(error: Any) -> bool:
     return "unknown model" in _reason(error)
 
 
-def headers_of(settings: TritonSettings) -> dict[str, str]:
+def headers_of(settings: ServerAddress) -> dict[str, str]:
     if settings.token_variable is None:
         return {}
     token, header = os.getenv(settings.token_variable, "").strip(), settings.token_header.lower()
@@ -51,7 +51,7 @@ class Outage:
     Call it outside the `except` block: Dask cannot send back an error chained to the client's.
     """
 
-    def __init__(self, settings: TritonSettings) -> None:
+    def __init__(self, settings: ServerAddress) -> None:
         self._settings = settings
         self._deadline = time.monotonic() + settings.retry_seconds
         self._pause = 0.1
@@ -85,7 +85,7 @@ class Connection:
     patience = 4.0
     """Seconds that a question about the server's state, or silence from it, may last."""
 
-    def __init__(self, settings: TritonSettings) -> None:
+    def __init__(self, settings: ServerAddress) -> None:
         self._settings = settings
         authorities = settings.root_certificates and Path(settings.root_certificates).expanduser()
         if authorities and not authorities.is_file():
@@ -146,10 +146,10 @@ class Connection:
             return isinstance(error, ConnectionResetError)
 
 
-_connections: weakref.WeakValueDictionary[TritonSettings, Connection]
+_connections: weakref.WeakValueDictionary[ServerAddress, Connection]
 _connections = weakref.WeakValueDictionary()
 
 
-def connection_to(settings: TritonSettings) -> Connection:
+def connection_to(settings: ServerAddress) -> Connection:
     """One for all models of a process, as limiters count connections."""
     return _connections.get(settings) or _connections.setdefault(settings, Connection(settings))
