@@ -25,6 +25,7 @@ def analysis(**settings):
 
 def tagged(path, **settings):
     """In uneven chunks, with an empty one, and each stored and read back."""
+    settings["nanoaod"] = {"muon_id": None, "electron_id": None} | settings.get("nanoaod", {})
     file, recipe = probe(str(path)), TagRecipe.of(analysis(**settings))
     job, written = recipe.job(file.kind, Backend()), recipe.written(file.kind)
     chunks = [*file.chunks(0, 0), *file.chunks(0, 1), *file.chunks(1, file.entries, 170)]

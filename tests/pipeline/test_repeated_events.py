@@ -83,6 +83,7 @@ def test_data_in_two_streams_count_once_and_it_is_said(cases, shared, fill, tmp_
         content = QUICK | {
             "samples": {"ttbar": ttbar, "data": data},
             "selection": {"resolved_min_jets": 1},
+            "nanoaod": {"muon_id": None, "electron_id": None, "require": [], "lumi_mask": None},
             "processors": {"resolved": None, "own": str(own)},
             "fit": QUICK["fit"] | {"observed": {"luminosity": 1}, "weighting": {"enabled": False}},
         }

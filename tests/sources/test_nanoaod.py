@@ -30,7 +30,7 @@ def branches():
     mother, pid, phi = zip(*RECORD, strict=True)
     lepton = {"pt": [50.0], "eta": [0.0], "phi": [0.0]}
     collections = {
-        "Muon": lepton | {"pfRelIso04_all": [0.01], "tightId": [False]},
+        "Muon": lepton | {"pfRelIso04_all": [0.01], "tightId": [True], "highPurity": [False]},
         "Electron": lepton | {"pfRelIso03_all": [0.5]},
         "Jet": {
             "pt": [90.0, 80.0, 70.0, 60.0],
@@ -100,7 +100,7 @@ def test_custom_bc_score_gives_the_boosted_channel(branches, tmp_path):
 
 
 def test_identification_flag(branches, tmp_path):
-    assert len(read(branches, tmp_path, muon_id="Muon_tightId").events) == 0
+    assert len(read(branches, tmp_path, muon_id="Muon_highPurity").events) == 0
 
 
 def test_real_data_has_no_truth(branches, tmp_path):
@@ -135,7 +135,12 @@ def test_bad_custom_branches(branches, tmp_path):
 
 def test_public_file_goes_through_vcb_tag(shared, tmp_path):
     source = shared / "public/nano_tt_v15.root"
-    vcb("tag", source, "-o", tmp_path, "--workers", 0)
+    # Its only leptons are jets, which no identification would let through.
+    analysis = tmp_path / "analysis.yml"
+    analysis.write_text(
+        "samples: {ttbar: {files: x.root}}\nnanoaod: {muon_id: null, electron_id: null}"
+    )
+    vcb("tag", source, "-o", tmp_path, "--workers", 0, "--analysis", analysis)
     events = ak.from_parquet([str(path) for path in tmp_path.rglob("*.parquet")])
     assert len(events) >= 3
     assert ak.all(events.has_hadronic_w)

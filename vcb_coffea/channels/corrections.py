@@ -1,12 +1,13 @@
 """One correction of a correctionlib file, in a form that can be sent to workers."""
 
+import json
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Self
 
+import correctionlib
 import fsspec
 import numpy as np
-from correctionlib import schemav2
 from numpy.typing import NDArray
 
 from vcb_coffea import files
@@ -15,12 +16,24 @@ from vcb_coffea.histograms.layout import Array
 
 # CMS's largest files of jet corrections are under 100 MiB when unpacked.
 _MAX_BYTES = 2**28
+_REAL_KEYS = {"edges", "low", "high", "content", "value", "default", "data", "flow", "parameters"}
+
+
+def _real(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_real, value))
+    return float(value) if isinstance(value, int) else value
+
+
+def _with_reals(node: dict[str, Any]) -> dict[str, Any]:
+    """correctionlib refuses a bin edge or a value that is typed as 20 and not 20.0."""
+    return {key: _real(value) if key in _REAL_KEYS else value for key, value in node.items()}
 
 
 @lru_cache(maxsize=64)
 def _evaluator(text: str) -> Any:
-    # Through the schema, as the evaluator alone refuses a bin edge typed as 20 and not 20.0.
-    return schemav2.Correction.model_validate_json(text).to_evaluator()
+    (correction,) = correctionlib.CorrectionSet.from_string(text).values()
+    return correction
 
 
 @dataclass(frozen=True)
@@ -33,18 +46,23 @@ class Correction:
         """From a plain or gzipped file. `name` may be None if the file has one correction."""
         try:
             with fsspec.open(str(location), "rt", "infer", "utf-8-sig", expand=False) as stream:
-                text = stream.read(_MAX_BYTES)
-            found = {
-                c.name: c for c in schemav2.CorrectionSet.model_validate_json(text).corrections
-            }
-        except (OSError, EOFError, ValueError) as error:
+                whole = json.loads(stream.read(_MAX_BYTES), object_hook=_with_reals)
+            found = {correction["name"]: correction for correction in whole["corrections"]}
+            if name not in found and (name is not None or len(found) != 1):
+                wanted = f"has no correction '{name}'" if name else "name one with `correction`"
+                raise ConfigError(f"{location}: {wanted}; it has {', '.join(list(found)[:20])}")
+            chosen = [found[name or next(iter(found))]]
+            text = json.dumps({"schema_version": whole["schema_version"], "corrections": chosen})
+            _evaluator(text)
+        except (OSError, EOFError, ValueError, LookupError, TypeError, RuntimeError) as error:
             reason = " ".join(str(error).split())[:200]
             raise ConfigError(f"{location}: not a correctionlib file ({reason})") from error
-        if name not in found and (name is not None or len(found) != 1):
-            wanted = f"has no correction '{name}'" if name else "name one with `correction`"
-            raise ConfigError(f"{location}: {wanted}; it has {', '.join(list(found)[:20])}")
-        chosen = found[name or next(iter(found))]
-        return cls(chosen.model_dump_json(exclude_unset=True), str(location))
+        return cls(text, str(location))
+
+    @property
+    def is_scale_factor(self) -> bool:
+        """Such as CMS's of the jet resolution, whose `systematic` input is nom, up or down."""
+        return any(spec.name == "systematic" for spec in _evaluator(self.text).inputs)
 
     def __call__(self, pt: NDArray[Any], eta: NDArray[Any], **more: Any) -> Array:
         """A value for each jet. Inputs may have a prefix, as in CMS's JetPt and JetEta."""

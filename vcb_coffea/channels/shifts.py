@@ -50,9 +50,15 @@ class ObjectShift:
     def _size(self, pt: NDArray[Any], eta: NDArray[Any], phi: Any, flavour: Any) -> Array:
         if self.correction is None:
             return np.full(len(pt), self.systematic.size)
-        size = self.correction(
-            pt, eta, phi=np.asarray(phi, float), flavour=np.asarray(flavour, int)
-        )
+        more = {"phi": np.asarray(phi, float), "flavour": np.asarray(flavour, int)}
+        if self.correction.is_scale_factor:
+            nominal, varied = (
+                self.correction(pt, eta, systematic=side, **more)
+                for side in ("nom", "up" if self.sign > 0 else "down")
+            )
+            size = self.sign * (varied / nominal - 1)
+        else:
+            size = self.correction(pt, eta, **more)
         if not (np.abs(size) <= 0.5).all():
             raise ConfigError(
                 f"{self.correction.origin}: gives {np.abs(size).max():.3g}, where a relative "

@@ -43,6 +43,10 @@ class Reweighting:
 
     systematic: Systematic
     side: int
+    rates: Mapping[str, float] = field(default_factory=dict)
+    """By sample: the change of its cross section, where that is to be taken out."""
+    rate: float = 1.0
+    """That of the sample at hand."""
 
     def __call__(self, events: ak.Array, stored: tuple[str, ...]) -> NDArray[Any]:
         """The factor on each event's weight. `stored` names the weights that the events have."""
@@ -50,10 +54,27 @@ class Reweighting:
         if one.weights:
             if one.weights[self.side] not in stored or not len(events):
                 return np.ones(len(events))
-            return flat(events.variations[:, stored.index(one.weights[self.side])], np.float64)
+            column = stored.index(one.weights[self.side])
+            return np.asarray(flat(events.variations[:, column], np.float64) / self.rate)
         values = _values(events, one.variable) if one.variable else np.zeros(len(events))
         factors = np.asarray((one.up, one.down)[self.side])
         return np.asarray(factors[np.searchsorted(one.boundaries, values, "right")])
+
+
+def _rates(
+    name: str, systematic: Systematic, side: int, contents: Mapping[str, Contents]
+) -> dict[str, float]:
+    weight, rates = systematic.weights[side], {}
+    for sample, has in contents.items():
+        if systematic.keeps_cross_section and weight in has.variations:
+            rates[sample] = has.varied_rates.get(weight, 0.0)
+            if rates[sample] <= 0:
+                raise InputError(
+                    f"systematics.{name}: the files of {sample} have no sum of {weight} over all "
+                    "generated events, so its change of the cross section cannot be taken out. "
+                    "To keep that change, set `acceptance_only: false`."
+                )
+    return rates
 
 
 @dataclass(frozen=True)
@@ -74,7 +95,11 @@ class Variations:
 
         return replace(
             self,
-            reweightings={name: side for name, side in self.reweightings.items() if acts(side)},
+            reweightings={
+                name: replace(side, rate=side.rates.get(sample, 1.0))
+                for name, side in self.reweightings.items()
+                if acts(side)
+            },
             shifts={name: side for name, side in self.shifts.items() if acts(side)},
         )
 
@@ -95,9 +120,9 @@ class Variations:
                 plan._add_shift(name, one, analysis, reached)
             elif one.up or one.weights:
                 sides = len(one.weights) or 1 + (one.down is not None)
-                plan.reweightings.update(
-                    {f"{name}_{_SIDES[side]}": Reweighting(one, side) for side in range(sides)}
-                )
+                for side in range(sides):
+                    rates = _rates(name, one, side, reached) if one.weights else {}
+                    plan.reweightings[f"{name}_{_SIDES[side]}"] = Reweighting(one, side, rates)
                 plan._check_weights(name, one, analysis, reached)
         if unflavoured := [s for s, has in contents.items() if "jet_flavours" in has.lacks]:
             plan.caveats.append(

@@ -22,7 +22,7 @@ from vcb_coffea.config.channels import (
 from vcb_coffea.config.conditions import Aliases
 from vcb_coffea.config.fit import FitSettings
 from vcb_coffea.config.fit_file import Identifier
-from vcb_coffea.config.nanoaod import NanoAODSettings
+from vcb_coffea.config.nanoaod import UNSET, NanoAODSettings
 from vcb_coffea.config.samples import Name, Sample, dataset_name
 from vcb_coffea.config.selection import Kept, Margins, Selection
 from vcb_coffea.config.systematics import DEFAULT_SYSTEMATICS, Systematic, Variable
@@ -245,6 +245,7 @@ def _anchored(analysis: Analysis, folder: str) -> dict[str, Any]:
     for name in tree["processors"]:
         anchor(tree["processors"], name, (SHIPPED,))
     anchor(tree, "flavour_tag_uncertainties")
+    anchor(tree["nanoaod"], "lumi_mask", (UNSET,))
     for systematic in filter(None, tree["systematics"].values()):
         anchor(systematic, "file")
     anchor(tree["fit"], "configurations")

@@ -2,9 +2,21 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from vcb_coffea.config.base import Section
+from vcb_coffea.config.conditions import Condition
+
+TIGHT, UNSET = "tight", "unset"
+TIGHT_CONDITIONS = {
+    "muon_id": ("Muon_tightId", "Muon_tightId != 0"),
+    "electron_id": ("Electron_cutBased", "Electron_cutBased >= 4"),
+    "jet_id": ("Jet_jetId", "Jet_jetId >= 2"),
+}
+"""What `tight` stands for under each key, after the branch that it needs."""
+Identification = Annotated[
+    Condition, AfterValidator(lambda text: TIGHT if text.lower() == TIGHT else text)
+]
 
 
 def _as_list(names: Any) -> Any:
@@ -52,17 +64,25 @@ JET_TAGGERS = {
 
 
 class NanoAODSettings(Section):
-    """The branches that NanoAOD leaves to choose."""
+    """The branches that NanoAOD leaves to choose, and what its events and objects must pass."""
 
     jet_scores: Literal["UParT", "ParticleNet", "DeepJet"] | JetScoreBranches | None = None
     """The small-R tagger, by name or by its branches. The default is the first of these three
     that the file has."""
     met: str | None = Field(default="PuppiMET", pattern=r"^\w+$")
     """The missing pT, such as `MET` for a skim that kept no other, or `null` for none."""
-    muon_id: str | None = Field(default=None, pattern=r"^Muon_\w+$")
-    """A flag that muons must have, such as `Muon_tightId`. The paper asks for none."""
-    electron_id: str | None = Field(default=None, pattern=r"^Electron_\w+$")
-    """A flag that electrons must have, such as `Electron_mvaNoIso_WP90`."""
+    require: Annotated[tuple[Condition, ...] | None, BeforeValidator(_as_list)] = None
+    """Triggers and filters that every event must pass, as conditions on its branches, such as
+    `HLT_IsoMu24 or HLT_Ele32_WPTight_Gsf`. `[]` declines them."""
+    lumi_mask: str | None = Field(default=UNSET, min_length=1)
+    """A golden JSON file: the runs and luminosity blocks of the data to use. `null` declines it."""
+    muon_id: Identification | None = TIGHT
+    """A condition that muons must pass, such as `Muon_mediumId and Muon_sip3d < 4`, or `null` for
+    none. `tight` is `Muon_tightId`, if the files have it."""
+    electron_id: Identification | None = TIGHT
+    """The same for electrons. `tight` is `Electron_cutBased >= 4`."""
+    jet_id: Identification | None = None
+    """The same for small-R jets. `tight` is `Jet_jetId >= 2`."""
     bc_scores: Branches = ()
     """Custom branches that add up to a large-R jet's bc score. The boosted channel needs them."""
     background_scores: Branches = (
@@ -72,6 +92,10 @@ class NanoAODSettings(Section):
         "FatJet_globalParT3_QCD",
     )
     """With `bc_scores`, these add up to the denominator of D_bc."""
+
+    @property
+    def lumi_mask_file(self) -> str | None:
+        return None if self.lumi_mask == UNSET else self.lumi_mask
 
     @model_validator(mode="after")
     def _ratio_is_sound(self) -> Self:

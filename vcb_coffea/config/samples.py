@@ -17,6 +17,7 @@ def _is_a_name(name: str) -> str:
 Name = Annotated[str, Field(min_length=1, max_length=200), Typed, AfterValidator(_is_a_name)]
 Globs = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], OneOrMany]
 Role = Literal["background", "signal", "data", "alternative", "search"]
+SumWeights = Literal["runs", "events"]
 _REPLACING = ("signal", "alternative")
 
 
@@ -26,6 +27,8 @@ class Slice(Section):
     cross_section: PositiveFloat | None = None
     """In pb, times branching fractions, and after any filter applied when the files were made.
     Files from `vcb simulate` record theirs, and a typed one must agree."""
+    sum_weights: SumWeights | None = None
+    """As for a sample, whose choice is the default."""
     channels: Literal["boosted", "resolved"] | None = None
     """Use the slice for these events alone, because other slices cover the same process for the
     other channel."""
@@ -45,6 +48,9 @@ class Sample(Section):
     cross_section: PositiveFloat | None = None
     """In pb, times branching fractions, and after any filter applied when the files were made.
     Files from `vcb simulate` record theirs, and a typed one must agree."""
+    sum_weights: SumWeights | None = None
+    """What the cross section stands for, in NanoAOD whose `Runs` tree disagrees with its events:
+    `runs` for all that were generated before a skim, or `events` for those in the files."""
     k_factor: float = Field(default=1.0, ge=0.05, le=20)
     """A factor on the cross section of every slice."""
     slices: Annotated[dict[Name, Slice], DistinctKeys] = Field(default_factory=dict)
@@ -64,6 +70,9 @@ class Sample(Section):
         scaled = self.k_factor != 1 or any(part.cross_section for part in self.parts.values())
         if self.role == "data" and scaled:
             raise ValueError("data has no cross_section or k_factor; set fit.observed.luminosity")
+        chosen = self.sum_weights or any(part.sum_weights for part in self.slices.values())
+        if self.role == "data" and chosen:
+            raise ValueError("data has no sum_weights")
         if self.role == "signal" and self.replaces is None:
             raise ValueError(
                 "a signal sample needs `replaces`, the inclusive sample of the same process, "

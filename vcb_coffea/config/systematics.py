@@ -59,7 +59,7 @@ def _refuse_slips(
 _KEYS = {
     "up": {"down", "variable", "boundaries", "samples", "truth", "smooth"},
     "shift": {"size", "file", "correction", "flavour", "jets", "samples", "truth", "smooth"},
-    "weights": {"samples", "truth", "smooth"},
+    "weights": {"acceptance_only", "samples", "truth", "smooth"},
     "alternative": {"smooth"},
     "per_bin": set(),
 }
@@ -83,7 +83,8 @@ class Systematic(Section):
     """The relative size of the shift, such as 0.02."""
     file: str | None = None
     """In place of `size`: a correctionlib file, plain or gzipped, that gives it for each jet from
-    any of pt, eta, abseta, phi and flavour."""
+    any of pt, eta, abseta, phi and flavour. Of a scale factor whose `systematic` input is nom, up
+    or down, the size is its relative change."""
     correction: str | None = None
     """Which correction of `file`, if it has several."""
     flavour: Literal["b", "c", "light"] | None = None
@@ -94,6 +95,9 @@ class Systematic(Section):
     weights: Annotated[tuple[Name, ...], OneOrMany, Field(max_length=2)] = ()
     """Generator weights stored in the files, for +1σ and, if there is one, −1σ. `vcb inspect`
     lists their names."""
+    acceptance_only: bool | None = None
+    """Scale `weights` so that each sample's cross section stays as it is. This is on for the
+    weights of the hard process, whose names start with `lhe_`."""
     alternative: Name | None = None
     """A sample with `role: alternative`, which at +1σ stands in for the one that it replaces."""
     per_bin: Relative | None = None
@@ -113,6 +117,11 @@ class Systematic(Section):
     @property
     def is_smoothed(self) -> bool:
         return self.up is None if self.smooth is None else self.smooth
+
+    @property
+    def keeps_cross_section(self) -> bool:
+        of_hard_process = any(name.startswith("lhe_") for name in self.weights)
+        return of_hard_process if self.acceptance_only is None else self.acceptance_only
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:

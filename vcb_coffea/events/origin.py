@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from vcb_coffea.config.base import flattened
 from vcb_coffea.config.selection import Margins, Selection
@@ -52,6 +52,8 @@ class Contents(_Frozen):
     """The names of each event's `variations`."""
     lacks: tuple[Lack, ...] = ()
     is_simulated: bool = True
+    varied_rates: dict[str, float] = Field(default={}, exclude=True)
+    """Of a normalised sample, and never stored: each variation's factor on its cross section."""
 
     def require_cuts(self, selection: Selection, where: str) -> None:
         """Refuse cuts that need events or objects which were not kept."""
@@ -103,6 +105,25 @@ class Span(_Frozen):
     stop: int
 
 
+class Generated(_Frozen):
+    """The events before any skim, as a `Runs` tree has them."""
+
+    events: int | None
+    sum_weights: float
+    varied_weights: dict[str, float] = {}
+
+
+class NanoFile(_Frozen):
+    """What holds for a whole NanoAOD file, whichever of its entries were read."""
+
+    name: str
+    file_id: int
+    entries: int
+    generated: Generated | None = None
+    identification: tuple[str, ...] = ()
+    """Which of the branches for `tight` it has."""
+
+
 class ModelStamp(_Frozen):
     name: str
     origin: str
@@ -134,3 +155,4 @@ class Origin(_Frozen):
     recipe: Recipe
     simulation: tuple[JobRecord, ...] = ()
     """The jobs of `vcb simulate` that made those files, whichever of their entries were read."""
+    nanoaod: tuple[NanoFile, ...] = ()

@@ -83,6 +83,7 @@ def join(chunks: Sequence[TaggedChunk]) -> TaggedChunk:
     joined = {
         "entries": tuple(span for origin in origins for span in origin.entries),
         "simulation": tuple(dict.fromkeys(job for origin in origins for job in origin.simulation)),
+        "nanoaod": tuple({f.file_id: f for origin in origins for f in origin.nanoaod}.values()),
     }
     return replace(
         first,

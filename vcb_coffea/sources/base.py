@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from vcb_coffea.config.nanoaod import NanoAODSettings
 from vcb_coffea.config.selection import Margins, Selection
 from vcb_coffea.errors import BadFileError, ServerError, VcbError
+from vcb_coffea.events.origin import NanoFile
 from vcb_coffea.events.simulated import RECORD_NAME, JobRecord
 from vcb_coffea.events.tagged import TaggedChunk
 
@@ -35,6 +36,7 @@ class Chunk:
     stop: int
     file_id: int
     simulation: tuple[JobRecord, ...] = ()
+    nanoaod: tuple[NanoFile, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ class TagJob:
     nanoaod: NanoAODSettings = field(default_factory=NanoAODSettings)
     margins: Margins = field(default_factory=Margins)
     keep: tuple[str, ...] = ()
+    lumi_mask: str | None = None
+    """The content of `nanoaod.lumi_mask`."""
 
 
 class Source(Protocol):

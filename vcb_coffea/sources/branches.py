@@ -79,6 +79,21 @@ class Branches:
         event, index = self[first].places()
         return Objects(prefix, event, index, pt, eta, phi, mass[0] if mass else 0 * pt, columns)
 
+    def title(self, name: str) -> str:
+        """A branch's own description. The fields of an RNTuple have none."""
+        return str(getattr(self._tree[self._keys[name]], "title", ""))
+
+    def require_tagger_ran(self, name: str, setting: str, fewest: int = 1) -> None:
+        """Refuse a score that is a placeholder for every jet of a file with `fewest` or more."""
+        if len(self[name].values) and (self[name].values < 0).all():
+            with reading(self.place.url):
+                every = ak.ravel(self._tree[self._keys[name]].array())
+            if len(every) >= fewest and ak.all(every < 0):
+                raise InputError(
+                    f"{self.place.url}: {name} is {every[0]:g} or another placeholder for every "
+                    f"jet, so this tagger never ran; choose another in {setting}"
+                )
+
     def present(self, **columns: str) -> dict[str, str]:
         """Those of some optional columns whose branches the file has."""
         return {column: branch for column, branch in columns.items() if branch in self}

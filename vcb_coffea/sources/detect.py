@@ -7,7 +7,7 @@ from itertools import pairwise
 from math import ceil
 
 from vcb_coffea.errors import BadFileError, InputError
-from vcb_coffea.events.origin import Origin, Recipe, Span
+from vcb_coffea.events.origin import NanoFile, Origin, Recipe, Span
 from vcb_coffea.events.simulated import JobRecord
 from vcb_coffea.events.tagged import TaggedChunk
 from vcb_coffea.sources import delphes, nanoaod, ntuples
@@ -34,6 +34,7 @@ class RootFile:
     entries: int
     size: int
     simulation: tuple[JobRecord, ...] = ()
+    nanoaod: tuple[NanoFile, ...] = ()
 
     @property
     def needs_taggers(self) -> bool:
@@ -48,7 +49,7 @@ class RootFile:
         count = max(ceil((stop - start) / (size or CHUNK_ENTRIES[self.kind])), 1)
         bounds = (start + (stop - start) * index // count for index in range(count + 1))
         return (
-            Chunk(self.url, low, high, self.file_id, self.simulation)
+            Chunk(self.url, low, high, self.file_id, self.simulation, self.nanoaod)
             for low, high in pairwise(bounds)
         )
 
@@ -72,7 +73,8 @@ def probe(url: str) -> RootFile:
             tree = delphes.read_tree(file, source.TREE) if kind == "delphes" else file[source.TREE]
             if source.recognises(tree):
                 identity, records = file_id(file.file.uuid), simulation_records(file, url)
-                return RootFile(url, kind, identity, tree.num_entries, size, records)
+                whole = (nanoaod.describe(file, url, identity),) if kind == "nanoaod" else ()
+                return RootFile(url, kind, identity, tree.num_entries, size, records, whole)
     raise InputError(
         f"{url}: its tree '{min(trees)}' is not Delphes, the paper's ntuple format or NanoAOD"
     )
@@ -81,7 +83,13 @@ def probe(url: str) -> RootFile:
 def _origin(kind: str, chunk: Chunk, recipe: Recipe) -> Origin:
     name = posixpath.basename(chunk.url)
     span = Span(file=name, file_id=chunk.file_id, start=chunk.start, stop=chunk.stop)
-    return Origin(source=kind, entries=(span,), recipe=recipe, simulation=chunk.simulation)
+    return Origin(
+        source=kind,
+        entries=(span,),
+        recipe=recipe,
+        simulation=chunk.simulation,
+        nanoaod=chunk.nanoaod,
+    )
 
 
 def tag_chunk(job: TagJob, kind: str, chunk: Chunk, recipe: Recipe) -> TaggedChunk:

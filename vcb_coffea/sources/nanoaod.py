@@ -1,24 +1,32 @@
 """CMS NanoAOD, simulated or real, with its stored scores and any custom bc score."""
 
+import posixpath
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vcb_coffea.config.nanoaod import JET_TAGGERS, JetScoreBranches, NanoAODSettings
+from vcb_coffea.config.nanoaod import (
+    JET_TAGGERS,
+    TIGHT_CONDITIONS,
+    JetScoreBranches,
+    NanoAODSettings,
+)
 from vcb_coffea.config.selection import ElectronCuts, MuonCuts
 from vcb_coffea.errors import InputError
 from vcb_coffea.events.building.assemble import assemble, stored_scores
 from vcb_coffea.events.building.decays import BOTTOM, CHARM
 from vcb_coffea.events.building.objects import Objects
 from vcb_coffea.events.building.raw import GeneratorRecord, RawEvents
-from vcb_coffea.events.origin import Lack
+from vcb_coffea.events.origin import Lack, NanoFile
 from vcb_coffea.events.schema import EVENT_NUMBERS
 from vcb_coffea.events.tagged import TaggedChunk
 from vcb_coffea.lists import Lists
 from vcb_coffea.sources.base import Chunk, TagJob, open_root, reading
 from vcb_coffea.sources.branches import Branches, branch_names, ratio
+from vcb_coffea.sources.nanoaod_cuts import accepted, identified
+from vcb_coffea.sources.nanoaod_weights import generated, variations
 
 TREE = "Events"
 
@@ -29,13 +37,24 @@ _IS_PROMPT = 1
 NOT_RUN = (-1.0, -10.0)
 """What CMS stores as a score where its tagger did not run."""
 _LARGE_R_MIN_PT = 170.0
-# The order of NanoAOD's four standard shower weights. "Up" doubles the scale.
-_SHOWER_WEIGHTS = ("isr_up", "fsr_up", "isr_down", "fsr_down")
-_WEIGHT_PREFIXES = {"PSWeight": "shower", "LHEScaleWeight": "lhe_scale", "LHEPdfWeight": "lhe_pdf"}
+# Large-R taggers skip soft jets, which may be all that a small file has.
+_FEWEST_LARGE_JETS = 50
 
 
 def recognises(tree: Any) -> bool:
     return {"luminosityBlock", "Jet_pt"} <= branch_names(tree).keys()
+
+
+def describe(file: Any, url: str, file_id: int) -> NanoFile:
+    tree = file[TREE]
+    names = branch_names(tree)
+    return NanoFile(
+        name=posixpath.basename(url),
+        file_id=file_id,
+        entries=tree.num_entries,
+        generated=generated(file["Runs"], tree) if "Runs" in file else None,
+        identification=tuple(name for name, _ in TIGHT_CONDITIONS.values() if name in names),
+    )
 
 
 def tag_chunk(chunk: Chunk, job: TagJob) -> TaggedChunk:
@@ -74,12 +93,15 @@ def _raw_events(stored: Branches, job: TagJob, scores: JetScoreBranches) -> RawE
     return RawEvents(
         place=stored.place,
         weight=stored["genWeight"].values if is_simulated else np.ones(len(stored)),
-        variations=_variations(stored),
+        variations=variations(stored),
+        accepted=accepted(stored, settings.require or (), None if is_simulated else job.lumi_mask),
         numbers={name: stored[name].values for name in EVENT_NUMBERS if name in stored},
         met=_missing_pt(stored, settings.met),
         muons=_leptons(stored, "Muon", settings.muon_id, cuts.muon),
         electrons=_leptons(stored, "Electron", settings.electron_id, cuts.electron),
-        jets=jets.with_columns(flavour=flavour, hadron_flavour=flavour),
+        jets=identified(
+            stored, jets.with_columns(flavour=flavour, hadron_flavour=flavour), settings.jet_id
+        ),
         large_jets=Objects.none("msd") if large_jets is None else large_jets,
         large_r_min_pt=_LARGE_R_MIN_PT,
         is_simulated=is_simulated,
@@ -112,7 +134,7 @@ def _generator_jets(stored: Branches, collection: str) -> Objects | None:
 
 
 def _leptons(
-    stored: Branches, collection: str, flag: str | None, cuts: MuonCuts | ElectronCuts
+    stored: Branches, collection: str, condition: str | None, cuts: MuonCuts | ElectronCuts
 ) -> Objects:
     isolation = _ISOLATION[collection]
     if cuts.max_isolation is not None and isolation not in stored:
@@ -121,8 +143,7 @@ def _leptons(
             f"selection.{collection.lower()}.max_isolation to null"
         )
     more = stored.present(isolation=isolation, charge=f"{collection}_charge")
-    leptons = stored.objects(collection, False, **more)
-    return leptons[stored.beside(f"{collection}_pt", flag) != 0] if flag else leptons
+    return identified(stored, stored.objects(collection, False, **more), condition)
 
 
 def jet_tagger(stored: Branches, settings: NanoAODSettings) -> tuple[str, JetScoreBranches]:
@@ -143,6 +164,7 @@ def jet_scores(stored: Branches, names: JetScoreBranches) -> dict[str, NDArray[n
     """`JET_SCORES`. A jet on which the tagger did not run counts as light."""
 
     def score(name: str) -> NDArray[np.float64]:
+        stored.require_tagger_ran(name, "nanoaod.jet_scores")
         return stored.score("Jet_pt", name, NOT_RUN)
 
     b = score(names.b)
@@ -167,23 +189,13 @@ def _large_jets(stored: Branches, settings: NanoAODSettings) -> Objects | None:
     jets = stored.objects("FatJet", msd="FatJet_msoftdrop")
     if not settings.bc_scores:
         return jets
+    for name in settings.bc_scores + settings.background_scores:
+        stored.require_tagger_ran(name, "nanoaod.bc_scores", _FEWEST_LARGE_JETS)
     bc, others = (
         [stored.score("FatJet_pt", name, NOT_RUN) for name in names]
         for names in (settings.bc_scores, settings.background_scores)
     )
     return jets.with_columns(d_bc=ratio(np.sum(bc, axis=0), others))
-
-
-def _variations(stored: Branches) -> dict[str, NDArray[Any]]:
-    """NanoAOD stores these as ratios already."""
-    found: dict[str, NDArray[Any]] = {}
-    for branch, prefix in _WEIGHT_PREFIXES.items():
-        if branch in stored and len(counts := np.unique(stored[branch].counts)) == 1:
-            columns = stored[branch].values.reshape(len(stored), counts[0]).T
-            standard = branch == "PSWeight" and len(columns) == len(_SHOWER_WEIGHTS)
-            numbered = (f"{prefix}_{index}" for index in range(len(columns)))
-            found |= zip(_SHOWER_WEIGHTS if standard else numbered, columns, strict=True)
-    return found
 
 
 def _record(stored: Branches) -> GeneratorRecord:

@@ -111,7 +111,7 @@ def assemble(
         np.bincount(jets.event, minlength=len(raw)) for jets in (selected.jets, selected.large_jets)
     )
     topologies = [TOPOLOGIES[name] for name in raw.channels]
-    kept = np.logical_or.reduce(
+    kept = raw.accepted & np.logical_or.reduce(
         [each.may_pass(selected.n_leptons, n_jets, n_large, selection) for each in topologies]
     )
     leptons, jets, large_jets = (
@@ -164,8 +164,9 @@ def assemble(
     # Only then is every event with a large-R jet kept.
     if needs_d_bc:
         category[kept] = leading_category(nominal)
+    triggered = raw.accepted & (selected.n_leptons > 0)
     totals = Totals.before_selection(
-        raw.weight, truth.events["is_wcb"], category, selected.n_leptons > 0, raw.variations
+        raw.weight, truth.events["is_wcb"], category, triggered, raw.variations
     )
     return TaggedChunk(
         with_candidate(events, nominal),

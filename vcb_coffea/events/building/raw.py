@@ -77,6 +77,8 @@ class RawEvents:
     record: GeneratorRecord | None
     """None for real data, and for a skim that dropped it."""
     is_simulated: bool = True
+    accepted: NDArray[np.bool_] | bool = True
+    """Which pass the file's own triggers and filters. The others count only as read."""
     lacks: tuple[Lack, ...] = ()
     """What else the reader did not find."""
     branches: StoredBranches = field(default_factory=StoredBranches)

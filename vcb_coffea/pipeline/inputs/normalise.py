@@ -13,7 +13,7 @@ from vcb_coffea.events.topologies import TOPOLOGIES
 from vcb_coffea.pipeline.cache.folder import OutputFolder
 from vcb_coffea.pipeline.cache.keys import code_digest, digest
 from vcb_coffea.pipeline.cache.tagged_store import TaggedFile
-from vcb_coffea.pipeline.inputs import recorded, repeats
+from vcb_coffea.pipeline.inputs import nanoaod, recorded, repeats
 from vcb_coffea.pipeline.inputs.consistency import (
     check_coverage,
     check_role,
@@ -29,9 +29,12 @@ _FB_PER_PB = 1000.0
 
 def _scales(
     name: str, sample: Sample, part: Slice, tagged: list[TaggedFile], caveats: list[str]
-) -> tuple[dict[str, float], float]:
-    """Each topology has its own sum of weights, as the authors' ntuples are separate files."""
-    scales, cross_section = {}, 0.0
+) -> tuple[dict[str, float], float, dict[str, dict[str, float]]]:
+    """Each topology has its own sum of weights, as the authors' ntuples are separate files.
+
+    Gives the scales, the cross section, and by topology each variation's factor on that.
+    """
+    scales, cross_section, varied_rates = {}, 0.0, {}
     for topology in [part.channels] if part.channels else TOPOLOGIES:
         own, totals = files_serving(tagged, topology), totals_of(tagged, topology)
         if not own:
@@ -39,8 +42,12 @@ def _scales(
         if sample.role == "data":
             scales[topology] = 1.0
             continue
-        if (weights := totals.sum_weights) <= 0:
+        with_empty = [file for file in tagged if topology in file.header.channels]
+        choice = part.sum_weights or sample.sum_weights
+        weights, varied = nanoaod.sums_of_weights(name, choice, with_empty)
+        if weights <= 0:
             raise InputError(f"{name}: its generator weights add up to {weights:g}")
+        varied_rates[topology] = {key: total / weights for key, total in varied.items()}
         cross_section = recorded.cross_section_of(name, part.cross_section, own, totals)
         if own[0].header.origin.source == "ntuples":
             weights, caveat = unfiltered_weights(
@@ -59,7 +66,7 @@ def _scales(
                 f"{name}: has `channels: {part.channels}`, but {one.header.origin.entries[0].file} "
                 "has no such events"
             )
-    return scales, sample.k_factor * cross_section
+    return scales, sample.k_factor * cross_section, varied_rates
 
 
 def _without_repeats(samples: Samples, folder: OutputFolder) -> Samples:
@@ -101,14 +108,16 @@ def normalise(
     for one in files_serving(everything, None):
         one.header.contents.require_cuts(analysis.selection, one.header.origin.entries[0].file)
     replaced = {sample.replaces for sample in analysis.samples.values() if sample.role == "signal"}
-    datasets, cross_sections, made = {}, {}, {}
-    caveats: list[str] = []
+    datasets, cross_sections, made, varied_rates = {}, {}, {}, {}
+    caveats = list(nanoaod.identification_caveats(analysis.nanoaod, everything))
     for sample_name, sample in analysis.samples.items():
         # An alternative supplies the same events as the sample that it stands in for.
         like = str(sample.replaces) if sample.role == "alternative" else sample_name
         for part_name, part in sample.parts.items():
             own = tagged[name := dataset_name(sample_name, part_name)]
-            scale, cross_sections[name] = _scales(name, sample, part, own, caveats)
+            scale, cross_sections[name], varied_rates[name] = _scales(
+                name, sample, part, own, caveats
+            )
             datasets[name] = Dataset(
                 sample=sample_name,
                 scale=scale,
@@ -130,7 +139,11 @@ def normalise(
     recorded.check_made(made, analysis.selection)
     recorded.check_k_factors(made, analysis.samples)
     energy = next((one.how.energy for one in made.values()), None)
-    samples = Samples(dict(tagged), datasets, analysis.selection, cross_sections, energy, caveats)
+    data = [file for name, own in tagged.items() if datasets[name].is_data for file in own]
+    caveats += nanoaod.data_caveats(analysis.nanoaod, data)
+    samples = Samples(
+        dict(tagged), datasets, analysis.selection, cross_sections, energy, caveats, varied_rates
+    )
     check_coverage(analysis, samples, topologies)
     check_units(analysis, samples)
     return _without_repeats(samples, folder)

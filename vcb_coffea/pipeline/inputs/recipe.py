@@ -21,6 +21,7 @@ from vcb_coffea.pipeline.cache.keys import digest
 from vcb_coffea.pipeline.inputs.tagging_version import TAGGING_VERSIONS
 from vcb_coffea.resources import bundled
 from vcb_coffea.sources.base import TagJob
+from vcb_coffea.sources.nanoaod_cuts import read_lumi_mask
 from vcb_coffea.tagging.cards import ONNX_FILE, Kind, Model, load_card, resolve_model
 from vcb_coffea.tagging.inference import Backend
 from vcb_coffea.tagging.provenance import EventSources, training_events
@@ -85,6 +86,18 @@ class TagRecipe:
     def _described(self) -> dict[str, ModelStamp]:
         return {role: _describe(model, _ROLES[role][1]) for role, model in self._taggers.items()}
 
+    @cached_property
+    def _lumi_mask(self) -> str | None:
+        location = self.nanoaod.lumi_mask_file
+        return read_lumi_mask(location) if location else None
+
+    @cached_property
+    def _nanoaod(self) -> NanoAODSettings:
+        """As they act: the mask by its content, and what is left out as if it were declined."""
+        mask = self._lumi_mask and digest(self._lumi_mask)
+        acting = {"lumi_mask": mask, "require": self.nanoaod.require or ()}
+        return self.nanoaod.model_copy(update=acting)
+
     def job(self, kind: str, backend: Backend) -> TagJob:
         taggers: dict[str, Any] = self._taggers if kind == "delphes" else {}
         return TagJob(
@@ -93,6 +106,7 @@ class TagRecipe:
             nanoaod=self.nanoaod,
             margins=self.margins,
             keep=self.keep,
+            lumi_mask=self._lumi_mask if kind == "nanoaod" else None,
             **taggers,
         )
 
@@ -103,7 +117,7 @@ class TagRecipe:
             margins=self.margins,
             keep=self.keep,
             models=self._described if kind == "delphes" else {},
-            nanoaod=self.nanoaod.model_dump(mode="json") if kind == "nanoaod" else {},
+            nanoaod=self._nanoaod.model_dump(mode="json") if kind == "nanoaod" else {},
             code=f"{kind} {TAGGING_VERSIONS[kind]}",
         )
 
@@ -128,8 +142,10 @@ class TagRecipe:
         stored, again = header.origin.recipe, "tag its events again, or change the analysis"
         header.contents.require_cuts(self.selection, location)
         if header.origin.source == "nanoaod":
-            then = flattened(NanoAODSettings.parse(stored.nanoaod, location).model_dump())
-            for key, value in flattened(self.nanoaod.model_dump()).items():
+            made = {"require": (), "lumi_mask": None} | stored.nanoaod
+            then = flattened(NanoAODSettings.parse(made, location).model_dump())
+            idle = {"lumi_mask"} if header.contents.is_simulated else set()
+            for key, value in flattened(self._nanoaod.model_dump(exclude=idle)).items():
                 if then.get(key) != value:
                     raise InputError(
                         f"{location}: made with nanoaod.{key} = {then.get(key)}, but the analysis "

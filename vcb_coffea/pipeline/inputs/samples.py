@@ -25,6 +25,8 @@ class Samples:
     """By dataset, in pb."""
     energy: float | None = None
     caveats: list[str] = field(default_factory=list)
+    varied_rates: dict[str, dict[str, dict[str, float]]] = field(default_factory=dict)
+    """By dataset and topology: each variation's factor on the cross section."""
 
     @cached_property
     def topologies(self) -> tuple[str, ...]:
@@ -62,7 +64,26 @@ class Samples:
         for name in self.simulated:
             parts[self.datasets[name].sample] += self.serving([name], topology)
         return {
-            s: common_contents([f.header.contents for f in own]) for s, own in parts.items() if own
+            sample: common_contents([file.header.contents for file in own]).model_copy(
+                update={"varied_rates": self._varied_rates(sample, topology)}
+            )
+            for sample, own in parts.items()
+            if own
+        }
+
+    def _varied_rates(self, sample: str, topology: str) -> dict[str, float]:
+        """Over all slices together, so that a variation can move events between them."""
+        slices = [
+            (self.cross_sections[name], rates[topology])
+            for name, rates in self.varied_rates.items()
+            if self.datasets[name].sample == sample and topology in rates
+        ]
+        whole = sum(size for size, _ in slices)
+        names = {name for _, rates in slices for name in rates}
+        return {
+            name: sum(size * rates[name] for size, rates in slices) / whole
+            for name in sorted(names)
+            if all(name in rates for _, rates in slices)
         }
 
     @cached_property
