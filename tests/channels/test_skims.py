@@ -26,7 +26,9 @@ JES = {"jes": {"shift": "jet_scale", "size": 0.1}}
 
 @pytest.fixture(scope="module")
 def nano(tmp_path_factory):
-    return probe(str(write(tmp_path_factory.mktemp("nano") / "nano.root", random_branches(400))))
+    identification = ("Muon_tightId", "Electron_cutBased")
+    branches = {name: v for name, v in random_branches(400).items() if name not in identification}
+    return probe(str(write(tmp_path_factory.mktemp("nano") / "nano.root", branches)))
 
 
 def channel(cut, where=None, values=lambda events: events.lepton.pt):

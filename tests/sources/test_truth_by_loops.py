@@ -9,6 +9,7 @@ import pytest
 import uproot
 from tagging_helpers import TTBAR, pooling_job, tag_file
 
+from vcb_coffea.config.nanoaod import NanoAODSettings
 from vcb_coffea.config.selection import Selection
 from vcb_coffea.events.origin import Recipe
 from vcb_coffea.events.schema import Quark
@@ -210,7 +211,8 @@ def nanoaod(shared):
     path = str(shared / "public/nano_tt_v15.root")
     loose = {"min_pt": 5, "max_isolation": 1e3}
     selection = Selection.parse({"muon": loose, "electron": loose}, "test")
-    file, job = detect.probe(path), TagJob(selection, Backend())
+    any_lepton = NanoAODSettings(muon_id=None, electron_id=None)
+    file, job = detect.probe(path), TagJob(selection, Backend(), nanoaod=any_lepton)
     chunks = file.chunks(0, file.entries, 120)
     return path, join(
         [detect.tag_chunk(job, file.kind, c, Recipe(selection=selection)) for c in chunks]
