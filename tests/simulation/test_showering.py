@@ -213,3 +213,13 @@ def test_a_missing_parton_density_gives_pythias_diagnosis(shower, tmp_path):
     with pytest.raises(SimulationError, match=r"(?s)could not set up PDF.*LHAPDF"):
         shower(lepton_pairs(1), "PDF:pSet = LHAPDF6:NoSuchSet")
     assert "LHAPDF" in (tmp_path / "lhe/all/failed_job.log").read_text()
+
+
+def test_settings_written_by_madgraph(cases, sliced, shower):
+    settings = "HEPMCoutput:file = hepmc.gz\nHEPMCoutput:scaling = 1e9\nSysCalc:qWeed = 10"
+    source = cases / "madgraph_mlm.lhe"
+    piece = sliced(source, f"{settings}\nJetMatching:qCut = 15")
+    assert piece.pythia == ("JetMatching:qCut = 15",)
+    lines = matching_settings(piece, lhe.survey(source))
+    assert value_of(lines, "Beams:setProductionScalesFromLHEF") == "on"
+    assert 4 < shower(source, settings)[0].events < 16

@@ -7,6 +7,7 @@ import awkward as ak
 import numpy as np
 import pytest
 import uproot
+from analyses import DATA
 from nanoaod_files import random_branches
 
 import vcb_coffea as vcb
@@ -328,3 +329,24 @@ def test_the_mask_is_found_beside_the_analysis_and_declining_it_is_remembered(tm
     assert loaded("{lumi_mask: golden.json}").lumi_mask == str(tmp_path / "golden.json")
     assert loaded("{}") != loaded("{lumi_mask: null}")
     assert loaded("{}") != loaded("{require: []}")
+
+
+def test_an_absent_branch_matters_only_where_it_is_needed(tag, fill, tmp_path):
+    def without(name, is_data=False):
+        branches = random_branches(EVENTS, is_data=is_data)
+        return write(tmp_path / "nano.root", {k: v for k, v in branches.items() if k != name})
+
+    assert len(tag(without("luminosityBlock"))[0]) > 0
+    for name, is_data in (("luminosityBlock", True), ("Jet_pt", False)):
+        with pytest.raises(InputError, match=f"lacks the branches {name}"):
+            tag(without(name, is_data))
+    ragged = simulated() | {"PSWeight": [[]] + [[1.1, 1.2, 0.9, 0.8]] * (EVENTS - 1)}
+    with pytest.raises(InputError, match="no weight isr_up, or it is empty in some"):
+        fill(write(tmp_path / "ragged.root", ragged), systematics={"isr": {"weights": "isr_up"}})
+
+
+def test_events_tagged_without_identification_serve_an_analysis_that_asks_for_none(fill):
+    old = str(DATA / "release_0_2_0/tagged/nano_simulated.parquet")
+    with pytest.raises(InputError, match=r"made with nanoaod\.muon_id = None"):
+        fill(old, selection={})
+    assert read_per_fb(fill(old, selection={}, nanoaod=NO_ID)) == pytest.approx(1000)

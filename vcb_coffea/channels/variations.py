@@ -155,8 +155,9 @@ class Variations:
         if lacking and name in analysis.systematics:
             weight = min({*one.weights} - {*contents[lacking[0]].variations})
             raise InputError(
-                f"systematics.{name}: {lacking[0]} has no weight {weight}. `vcb inspect` lists a "
-                "file's weights, and `samples` limits a systematic to some samples."
+                f"systematics.{name}: {lacking[0]} has no weight {weight}, or it is empty in some "
+                "of its events or files. `vcb inspect` lists a file's weights, and "
+                "`samples` limits a systematic to some samples."
             )
         if lacking:
             self.caveats.append(

@@ -8,8 +8,12 @@ from vcb_coffea import files
 from vcb_coffea.errors import ConfigError
 from vcb_coffea.simulation.processes import HPLUS, PROCESSES
 
-# What Pythia's example programs take from a file, and `vcb simulate` from its options.
-_SUPERSEDED = ("main:", "lhefinputs:", "beams:lhef", "beams:frametype", "beams:newlhefsameinit")
+# What Pythia's example programs and MadGraph's take from a file, and `vcb simulate` from its
+# options.
+_SUPERSEDED = (
+    *("main:", "lhefinputs:", "beams:lhef", "beams:frametype", "beams:newlhefsameinit"),
+    *("hepmcoutput:", "syscalc:"),
+)
 # Each job sets these. A user's value would repeat events, or spoil weights or a cross section.
 _OURS = (
     *("random:", "vcb:", "beams:nskip", "beams:ecm", "uncertaintybands:", "check:abortifveto"),

@@ -37,7 +37,10 @@ def _jet_matching(piece: Slice, survey: Survey, scheme: float) -> list[str]:
     if not xqcut and value_of(own, "JetMatching:qCut") is None:
         raise ConfigError("the file's header has no xqcut, so give JetMatching:qCut with --pythia")
     heaviest = value_of(own, "JetMatching:nQmatch") or _run_card(survey.header, "maxjetflavor") or 5
+    # MadGraph's clustering gives each parton the scale at which its shower starts.
+    scales = ["Beams:setProductionScalesFromLHEF = on"] if scheme == _MLM else []
     return [
+        *scales,
         f"{_MERGE} = on",
         "Check:abortIfVeto = on",  # or an event would inherit the weights of those vetoed before it
         "JetMatching:setMad = off",

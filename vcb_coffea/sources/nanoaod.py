@@ -42,7 +42,8 @@ _FEWEST_LARGE_JETS = 50
 
 
 def recognises(tree: Any) -> bool:
-    return {"luminosityBlock", "Jet_pt"} <= branch_names(tree).keys()
+    """Either will do, so that a skim without the other is told what it lacks."""
+    return not {"luminosityBlock", "Jet_pt"}.isdisjoint(branch_names(tree))
 
 
 def describe(file: Any, url: str, file_id: int) -> NanoFile:
@@ -62,6 +63,7 @@ def tag_chunk(chunk: Chunk, job: TagJob) -> TaggedChunk:
     with open_root(chunk.url) as file:
         with reading(chunk.url):
             stored = Branches(file[TREE], chunk)
+        stored.require(["Jet_pt"])
         tagger, scores = jet_tagger(stored, settings)
         tagged = assemble(
             _raw_events(stored, job, scores),
