@@ -72,8 +72,10 @@ def test_the_next_block_is_read_while_the_server_has_both_networks_jets(server, 
 
 
 def test_a_replica_that_lacks_the_model_is_passed_over(server, triton_server):  # noqa: F811
-    with gateway(triton_server(LARGE_R), server, server) as url:
-        assert_served(url, jets_a_request=50)
+    lacking = triton_server(LARGE_R)
+    for replicas in ((lacking, server, server), (lacking, server), (server, lacking)):
+        with gateway(*replicas) as url:
+            assert_served(url, jets_a_request=50)
 
 
 def test_a_model_that_is_loaded_late_is_waited_for(triton_server):  # noqa: F811

@@ -1,8 +1,8 @@
 """Scores from a Triton server, over gRPC."""
 
 import queue
+import random
 from collections import deque
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -69,16 +69,23 @@ class TritonEngine:
             outage.wait(failure)
 
     def _served_config(self) -> Any:
-        try:
-            return self._connection.config_of(served_name(self._model))
-        except triton.InferenceServerException as error:
-            # A repository that release 0.2.0 wrote has the card's name alone.
-            if is_unknown_model(error):
-                with suppress(triton.InferenceServerException):
-                    config = self._connection.config_of(self._model.card.name)
-                    if config.parameters[CHECKSUM_PARAMETER].string_value == self._model.sha256:
-                        return config
-            raise
+        # A repository that release 0.2.0 wrote has the card's name alone. The order is random, or
+        # a round robin could send the right name to the same replica every time.
+        own, failures = served_name(self._model), {}
+        for name in random.sample([own, self._model.card.name], 2):
+            try:
+                config = self._connection.config_of(name)
+            except triton.InferenceServerException as error:
+                if not is_unknown_model(error):
+                    raise
+                failures[name] = error
+                continue
+            if (
+                name == own
+                or config.parameters[CHECKSUM_PARAMETER].string_value == self._model.sha256
+            ):
+                return config
+        raise failures[own]
 
     def __call__(self, particles: Particles) -> NDArray[np.float32]:
         config, longest = self._config, self._model.card.inputs.max_particles
@@ -97,7 +104,8 @@ class TritonEngine:
             if outage is None or len(waiting) < before:
                 outage = Outage(self._settings)
             outage.wait(failure)
-            self._await_model(outage)
+            if not is_unknown_model(failure):
+                self._await_model(outage)
         return scores
 
     def _work_off(
@@ -110,9 +118,12 @@ class TritonEngine:
         def answered(key: int, result: Any, error: Any) -> None:
             answers.put((key, result, error))
 
+        unknown, refused = None, []
         try:
-            while waiting or in_flight:
-                while waiting and len(in_flight) < self._settings.requests_in_flight:
+            while (waiting and not unknown) or in_flight:
+                while (
+                    waiting and not unknown and len(in_flight) < self._settings.requests_in_flight
+                ):
                     key = len(waiting)
                     call = self._send(waiting[0], particles, partial(answered, key))
                     in_flight[key] = waiting.popleft(), call
@@ -120,6 +131,11 @@ class TritonEngine:
                     key, result, error = answers.get(timeout=self._connection.patience)
                 except queue.Empty:
                     self._connection.require_alive()
+                    continue
+                if error is not None and is_unknown_model(error):
+                    # A replica's refusal comes first, so cancelling would lose every other answer.
+                    unknown = error
+                    refused.append(in_flight.pop(key)[0])
                     continue
                 if error is not None:
                     raise error
@@ -129,7 +145,10 @@ class TritonEngine:
                     url, name = self._settings.url, self._model.card.name
                     raise ServerError(f"the Triton server at {url} gave no scores for {name}")
                 scores[jets] = answer
+            if unknown:
+                raise unknown
         finally:
+            waiting += refused
             for request, call in in_flight.values():
                 call.cancel()
                 waiting.append(request)
