@@ -38,7 +38,7 @@ def run(command: str, workspace: Path, error: float) -> str:
 
 def main(out: Path, patterns: list[str]) -> None:
     results = json.loads((out / "results.json").read_text())
-    for table in ("precision", "shape_precision", "measurement"):
+    for table in ("precision", "measurement"):
         for quoted in (one for fit in results[table].values() for one in fit.values()):
             workspace = out / (quoted["workspace"] or "")
             if quoted["total"] and any(fnmatch(workspace.stem, one) for one in patterns):

@@ -132,7 +132,6 @@ def precision(analysis: str, output: Path, score: float, max_files: int | None) 
     fit = {
         "luminosities": [3000],
         "thresholds": {"resolved_score": score},
-        "shape": {"enabled": False},
         "measurement": {"enabled": False},
         "toys": {"count": 0},
     }

@@ -3,7 +3,7 @@
 set -euo pipefail
 here="$(dirname "$0")"
 common=(--lepton-pt 18 --pile-up 30 -o "$1")
-vcb simulate ttbar -n 4000 --enrich resolved "${common[@]}"
+vcb simulate ttbar -n 2000 --enrich resolved "${common[@]}"
 vcb simulate ttbar_cb -n 800 --enrich resolved "${common[@]}"
 vcb simulate ttbar_dilepton -n 1500 "${common[@]}"
 

@@ -186,7 +186,7 @@ class Boosted(ChannelSettings):
 
 class Resolved(ChannelSettings):
     min_tags: int = Field(default=3, ge=0, le=10)
-    """Fewest jets in B1, B2, C1 or C2, in the counting and shape fits."""
+    """Fewest jets in B1, B2, C1 or C2, in the paper's count."""
     samplings: int = Field(default=16, ge=0, le=256)
     """With a transformer or a classifier of your own: how many sets of tags efficiency weighting
     draws for each event. With 0, small-R jets keep their own."""

@@ -112,7 +112,7 @@ class Systematic(Section):
     """Keep only the features of the variation that stand out from its simulation noise. This is
     on for shifts, stored weights and alternative samples."""
     only: Literal["measurement", "count"] | None = None
-    """Use it in the measurement alone, or in the paper's counting and shape fits alone."""
+    """Use it in the measurement alone, or in the paper's count alone."""
 
     @property
     def is_smoothed(self) -> bool:
