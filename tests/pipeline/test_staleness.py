@@ -70,6 +70,18 @@ def test_a_setting_of_the_fit_that_a_processor_reads_fills_again(rerun, tmp_path
     assert rerun(processors=own, fit={"toys": {"seed": 3}}) == {"histograms"}
 
 
+def test_a_pin_that_a_processor_cuts_on_fills_again(baseline, rerun, tmp_path):
+    text = (bundled("processors") / "resolved.py").read_text()
+    cut = ") & enough_jets & (events.met.pt > 100 * self.analysis.fit.thresholds.d_bc)"
+    (tmp_path / "own.py").write_text(text.replace(") & enough_jets", cut))
+    own = {"resolved": str(tmp_path / "own.py")}
+    rerun(processors=own, fit={"thresholds": {"d_bc": 0.8}})
+    tighter = {"processors": own, "fit": {"thresholds": {"d_bc": 0.9}}}
+    with pytest.raises(ConfigError, match="was filled with other"):
+        vcb.fit_analysis(vcb.Analysis.load(baseline.file).changed(**tighter), rerun.out)
+    assert "histograms" in rerun(**tighter)
+
+
 def test_processor_code_fills_again_and_trains_only_if_other_events_pass(rerun, tmp_path):
     own = shutil.copy(bundled("processors") / "resolved.py", tmp_path / "own.py")
     assert rerun(processors={"resolved": str(own)}) == set()

@@ -23,6 +23,9 @@ from vcb_coffea.pipeline.stages.blinded_signals import Signals
 _STAGES = ("prepare", "stages.fill", "stages.histograms")
 # What the first three name is compared by its content.
 _LEFT_OUT = {"models", "processors", "samples", "systematics", "fit", "notes"}
+_FIT_SETTING = re.compile(r"\.fit\.(\w+)")
+# Its first line, and all that are blank or indented further.
+_REGIONS_METHOD = re.compile(r"^( +)def regions\(.*\n(?:\1 .*\n|\n)*", re.MULTILINE)
 
 
 def channel_settings(analysis: Analysis) -> list[Any]:
@@ -46,10 +49,12 @@ def _by_content(value: Any) -> Any:
 
 
 def _read_of_fit(analysis: Analysis, codes: Mapping[str, ProcessorCode]) -> dict[str, Any]:
-    """The settings of `fit` that a processor reads. Pinned thresholds show in its bins."""
-    texts = (source.text for code in codes.values() for source in code.code.modules.values())
-    named = {name for text in texts for name in re.findall(r"\.fit\.(\w+)", text)}
-    return analysis.fit.model_dump(mode="json", include=named - {"thresholds"})
+    """The settings of `fit` that a processor reads. Thresholds that it reads in `regions` alone
+    show in its bins, so pinning a cut on an edge that is there fills nothing again."""
+    text = "\n".join(module.text for one in codes.values() for module in one.code.modules.values())
+    named = set(_FIT_SETTING.findall(text)) - {"thresholds"}
+    named.update(_FIT_SETTING.findall(_REGIONS_METHOD.sub("", text)))
+    return analysis.fit.model_dump(mode="json", include=named)
 
 
 def settings_key(analysis: Analysis, codes: Mapping[str, ProcessorCode]) -> str:
