@@ -63,6 +63,7 @@ def slim(tmp_path):
         },
         "selection": {"n_leptons": [0, 1]},
         "keep": "PV_npvsGood",
+        "nanoaod": {"require": [], "lumi_mask": None},
         "tag_regions": PINNED,
         "processors": {"hadronic": f"{tmp_path}/hadronic.py", "boosted": None, "resolved": None},
         "fit": {"configurations": f"{tmp_path}/fits", "observed": {"luminosity": 1}},

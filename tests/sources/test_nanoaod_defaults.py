@@ -350,3 +350,17 @@ def test_events_tagged_without_identification_serve_an_analysis_that_asks_for_no
     with pytest.raises(InputError, match=r"made with nanoaod\.muon_id = None"):
         fill(old, selection={})
     assert read_per_fb(fill(old, selection={}, nanoaod=NO_ID)) == pytest.approx(1000)
+
+
+def test_data_stay_blind_until_a_trigger_and_a_mask_are_given_or_declined(fill, tmp_path):
+    data = write(tmp_path / "data.root", random_branches(EVENTS, 2, is_data=True))
+    ttbar = write(tmp_path / "nano.root", simulated())
+    for settings, needed in (
+        ({}, r"nanoaod\.require .* and nanoaod\.lumi_mask"),
+        ({"require": []}, r"needs nanoaod\.lumi_mask"),
+        ({"lumi_mask": None}, r"needs nanoaod\.require"),
+    ):
+        with pytest.raises(ConfigError, match=needed):
+            fill(ttbar, data=data, unblind=True, nanoaod=settings)
+    declined = fill(ttbar, data=data, unblind=True, nanoaod={"require": [], "lumi_mask": None})
+    assert declined.channels["own"]["observed"].sum() > 0

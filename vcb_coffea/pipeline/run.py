@@ -10,6 +10,7 @@ from vcb_coffea.errors import ConfigError
 from vcb_coffea.histograms.store import AnalysisHistograms
 from vcb_coffea.pipeline.cache.histogram_key import settings_key
 from vcb_coffea.pipeline.execution.context import RunContext, open_context
+from vcb_coffea.pipeline.inputs.unblinding import refuse_unvetted_data
 from vcb_coffea.pipeline.options import RunOptions
 from vcb_coffea.pipeline.prepare import Declared, Prepared, prepare
 from vcb_coffea.pipeline.processors import read_processors
@@ -41,6 +42,8 @@ def _loaded(analysis: AnalysisOrPath, options: RunOptions | None = None) -> Anal
             "a trial with --max-files uses none" if options.max_files else "this analysis has none"
         )
         raise ConfigError(f"--unblind needs data, and {why}")
+    if options and options.unblind:
+        refuse_unvetted_data(loaded)
     return loaded
 
 
